@@ -1,0 +1,344 @@
+/*
+ * libclq-client: runs matrix products, convolutions and reductions through clqd, which cuts
+ * them into slices too short to trip a GPU's watchdog.
+ *
+ * - A function that returns int gives 0 or a negative CLQ_E* code. If its err is not NULL, a
+ *   failure also leaves a one-line message there. The library never prints, exits or raises
+ *   SIGPIPE.
+ * - A connection, with its buffers and jobs, is used by one thread at a time.
+ * - Descriptors begin with their size and grow at the end. Zero always means the default, so
+ *   write them as { .size = sizeof(desc), ... }. They are copied by the call that takes them.
+ */
+#ifndef CLQ_H
+#define CLQ_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CLQ_API __attribute__((visibility("default")))
+
+#define CLQ_VERSION "0.1.0"
+
+/* The version of the library in use, in the form of CLQ_VERSION. */
+CLQ_API const char *clq_version(void);
+
+/* Errors */
+
+enum clq_code {
+	CLQ_EINVAL = -1,      /* the request makes no sense: shapes, dtypes, options */
+	CLQ_ERANGE = -2,      /* a view leaves its buffer, or a size overflows */
+	CLQ_ENOMEM = -3,      /* the host or the device is out of memory */
+	CLQ_ENODAEMON = -4,   /* nobody listens on the socket, or the daemon is gone */
+	CLQ_EDENIED = -5,     /* this user may not do that */
+	CLQ_EPROTO = -6,      /* the other end broke the protocol, or speaks another version */
+	CLQ_ENODEVICE = -7,   /* no OpenCL device can run the job */
+	CLQ_EDEVICE = -8,     /* the device or its driver failed, and retries did not help */
+	CLQ_EBUILD = -9,      /* no kernel for the job builds and passes its self-test */
+	CLQ_ECANCELLED = -10, /* the job was cancelled */
+	CLQ_ELIMIT = -11,     /* one of the daemon's limits is reached */
+	CLQ_ETIMEDOUT = -12,  /* the wait ended before the job did */
+	CLQ_ENOTFOUND = -13,  /* no such job, buffer or device */
+	CLQ_EVERIFY = -14,    /* the result failed the check on the host, repeatedly */
+	CLQ_ESYSTEM = -15,    /* a system call failed */
+};
+
+struct clq_error {
+	int32_t code;
+	char message[508];
+};
+
+/* Connections */
+
+struct clq_conn;
+
+/*
+ * Connects to the socket at path. NULL means $CLQ_SOCKET, else the system's socket if it
+ * exists, else the user's. Should the daemon restart later, the library connects again and
+ * resubmits the unfinished jobs.
+ */
+CLQ_API int clq_connect(const char *path, struct clq_conn **conn, struct clq_error *err);
+
+/* Cancels the connection's jobs, and frees them and its buffers. conn may be NULL. */
+CLQ_API void clq_disconnect(struct clq_conn *conn);
+
+/* A descriptor to poll for reading, the same for the connection's life. Then clq_dispatch. */
+CLQ_API int clq_fd(const struct clq_conn *conn);
+
+/* Takes in the daemon's news about jobs without blocking. See it with clq_job_info. */
+CLQ_API int clq_dispatch(struct clq_conn *conn, struct clq_error *err);
+
+/* Buffers: memory shared with the daemon, so that jobs use it without a copy */
+
+struct clq_buffer;
+
+/* Allocates zeroed, page-aligned memory. bytes may be 0. */
+CLQ_API int clq_buffer_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **buffer,
+			      struct clq_error *err);
+
+/* Unfinished jobs that use the buffer keep it alive. buffer may be NULL. */
+CLQ_API void clq_buffer_destroy(struct clq_buffer *buffer);
+
+CLQ_API void *clq_buffer_data(const struct clq_buffer *buffer);
+
+/*
+ * Promises that the caller will not write to the buffer until clq_buffer_changed, so that the
+ * device may keep its copy from job to job. Without the promise every job uploads afresh.
+ */
+CLQ_API void clq_buffer_keep(struct clq_buffer *buffer);
+
+/* Ends the promise of clq_buffer_keep. */
+CLQ_API void clq_buffer_changed(struct clq_buffer *buffer);
+
+/* Tensors */
+
+#define CLQ_MAX_RANK 8
+
+enum clq_dtype {
+	CLQ_NONE = 0, /* an optional tensor that is left out */
+	CLQ_F16 = 1,
+	CLQ_F32 = 2,
+	CLQ_F64 = 3,
+	CLQ_C64 = 4,
+	CLQ_C128 = 5,
+	CLQ_I64 = 6, /* only as the result of argmin and argmax */
+};
+
+/* Bytes per element and the name ("f32"); 0 and NULL for an unknown dtype. */
+CLQ_API size_t clq_dtype_size(uint32_t dtype);
+CLQ_API const char *clq_dtype_name(uint32_t dtype);
+
+/*
+ * A view of memory. Element (i, j, ...) lies offset + i * strides[0] + j * strides[1] + ...
+ * elements from the start of buffer or, if buffer is NULL, from data. Ordinary memory costs a
+ * copy: of an input when the job is submitted, of an output when it has succeeded.
+ *
+ * Strides may be negative, and zero in an input. An output's elements may not overlap each
+ * other. They may overlap an input, at the price of a copy.
+ */
+struct clq_tensor {
+	struct clq_buffer *buffer;
+	void *data;
+	int64_t offset;
+	uint32_t dtype;
+	uint32_t rank;
+	int64_t shape[CLQ_MAX_RANK];
+	int64_t strides[CLQ_MAX_RANK];
+};
+
+/* A row-major view at offset 0. The caller then sets its buffer or data. */
+CLQ_API struct clq_tensor clq_tensor_dense(uint32_t dtype, uint32_t rank, const int64_t *shape);
+
+/* The same memory with the last two axes swapped. Below rank 2 it is the same view. */
+CLQ_API struct clq_tensor clq_tensor_transposed(const struct clq_tensor *tensor);
+
+/* Operations */
+
+struct clq_scalar {
+	double re, im;
+};
+
+enum clq_gemm_flags {
+	CLQ_GEMM_CONJ_A = 1,
+	CLQ_GEMM_CONJ_B = 2,
+};
+
+/*
+ * out = alpha * a @ b + beta * c, with the shape rules of numpy.matmul. c broadcasts to out and
+ * may be out. As in BLAS, beta = 0 leaves c unread, and alpha = 0 leaves a and b unread.
+ */
+struct clq_gemm_desc {
+	uint32_t size;
+	uint32_t flags; /* CLQ_GEMM_* */
+	struct clq_tensor a, b, c, out;
+	const struct clq_scalar *alpha; /* NULL is 1 */
+	const struct clq_scalar *beta;	/* NULL is 0 */
+};
+
+#define CLQ_MAX_CONV_AXES 3
+
+enum clq_conv_flags {
+	CLQ_CONV_RELU = 1,
+	/* Pads so that each output length is ceil(input / stride), the odd element at the end. */
+	CLQ_CONV_PAD_SAME = 2,
+};
+
+enum clq_boundary {
+	CLQ_BOUNDARY_ZERO = 0,
+	CLQ_BOUNDARY_WRAP = 1,
+	CLQ_BOUNDARY_EDGE = 2,
+};
+
+/*
+ * Cross-correlation over 1 to 3 axes, in a real dtype. x is N,C,spatial; w is O,C/groups,spatial;
+ * bias, if given, is O; out is N,O,spatial.
+ */
+struct clq_conv_desc {
+	uint32_t size;
+	uint32_t flags; /* CLQ_CONV_* */
+	struct clq_tensor x, w, bias, out;
+	int64_t stride[CLQ_MAX_CONV_AXES];   /* 0 is 1 */
+	int64_t dilation[CLQ_MAX_CONV_AXES]; /* 0 is 1 */
+	int64_t pad_begin[CLQ_MAX_CONV_AXES];
+	int64_t pad_end[CLQ_MAX_CONV_AXES];
+	int64_t groups;	   /* 0 is 1 */
+	uint32_t boundary; /* CLQ_BOUNDARY_*: what the padding holds */
+	uint32_t steps;	   /* 0 is 1; each further step takes the last output as its x */
+};
+
+enum clq_reduce_kind {
+	CLQ_REDUCE_SUM = 0,
+	CLQ_REDUCE_MEAN = 1,
+	CLQ_REDUCE_VAR = 2,
+	CLQ_REDUCE_STD = 3,
+	CLQ_REDUCE_PROD = 4,
+	CLQ_REDUCE_MIN = 5,
+	CLQ_REDUCE_MAX = 6,
+	CLQ_REDUCE_ARGMIN = 7, /* a row-major index into the reduced axes */
+	CLQ_REDUCE_ARGMAX = 8,
+	CLQ_REDUCE_NORM1 = 9,
+	CLQ_REDUCE_NORM2 = 10,
+	CLQ_REDUCE_SUMSQ = 11,
+	CLQ_REDUCE_LOGSUMEXP = 12,
+};
+
+/* The kind's name ("sum"), or NULL past the last kind. */
+CLQ_API const char *clq_reduce_name(uint32_t kind);
+
+enum clq_reduce_flags {
+	CLQ_REDUCE_KEEPDIMS = 1,
+};
+
+struct clq_reduce_desc {
+	uint32_t size;
+	uint32_t flags; /* CLQ_REDUCE_KEEPDIMS */
+	struct clq_tensor x, out;
+	uint32_t kind;		    /* enum clq_reduce_kind */
+	uint32_t axis_count;	    /* 0 reduces all axes */
+	int32_t axes[CLQ_MAX_RANK]; /* negative ones count from the end */
+	double ddof;		    /* var and std divide by the count less this */
+};
+
+/*
+ * Checks the inputs' shapes and dtypes, and describes the result as clq_tensor_dense would.
+ * Needs no daemon and no memory behind the tensors. Ignores desc->out, which out may point to.
+ */
+CLQ_API int clq_gemm_result(const struct clq_gemm_desc *desc, struct clq_tensor *out,
+			    struct clq_error *err);
+CLQ_API int clq_conv_result(const struct clq_conv_desc *desc, struct clq_tensor *out,
+			    struct clq_error *err);
+CLQ_API int clq_reduce_result(const struct clq_reduce_desc *desc, struct clq_tensor *out,
+			      struct clq_error *err);
+
+/* Jobs */
+
+struct clq_job;
+
+enum clq_priority {
+	CLQ_PRIORITY_LOW = -1,
+	CLQ_PRIORITY_NORMAL = 0,
+	CLQ_PRIORITY_HIGH = 1,
+};
+
+enum clq_job_flags {
+	/* Checks the result on the host, and runs the job again if that fails. */
+	CLQ_JOB_VERIFY = 1,
+};
+
+struct clq_job_options {
+	uint32_t size;
+	uint32_t flags;	    /* CLQ_JOB_* */
+	const char *device; /* an index, a label, or anything that `match` takes; NULL is any */
+	const char *label;  /* shown in job listings */
+	uint64_t budget_ns; /* can only lower the device's budget */
+	int32_t priority;   /* CLQ_PRIORITY_* */
+	uint32_t reserved;  /* 0 */
+};
+
+/*
+ * Queues a job, or fails with nothing queued. options may be NULL. Jobs run in no fixed order:
+ * until one has ended, do not write its inputs or use its output, from the host or another job.
+ * After a failure the inputs are as they were, and the output's contents mean nothing.
+ */
+CLQ_API int clq_submit_gemm(struct clq_conn *conn, const struct clq_gemm_desc *desc,
+			    const struct clq_job_options *options, struct clq_job **job,
+			    struct clq_error *err);
+CLQ_API int clq_submit_conv(struct clq_conn *conn, const struct clq_conv_desc *desc,
+			    const struct clq_job_options *options, struct clq_job **job,
+			    struct clq_error *err);
+CLQ_API int clq_submit_reduce(struct clq_conn *conn, const struct clq_reduce_desc *desc,
+			      const struct clq_job_options *options, struct clq_job **job,
+			      struct clq_error *err);
+
+enum clq_job_state {
+	CLQ_JOB_QUEUED = 0,
+	CLQ_JOB_RUNNING = 1,
+	CLQ_JOB_DONE = 2,
+	CLQ_JOB_FAILED = 3,
+	CLQ_JOB_CANCELLED = 4,
+};
+
+struct clq_job_info {
+	uint32_t size;
+	uint32_t state;	 /* enum clq_job_state */
+	uint64_t id;	 /* the daemon's number for the job */
+	double progress; /* 0 to 1 */
+	uint64_t budget_ns;
+	uint64_t slices;      /* device commands of every kind */
+	uint64_t over_budget; /* slices that ran past the budget */
+	uint64_t longest_slice_ns;
+	uint64_t floor_ns; /* if even the smallest slice passed the budget, its time; else 0 */
+	uint64_t retries;
+	uint64_t queued_ns;   /* from submission to the first command */
+	uint64_t run_ns;      /* from the first command to the result, by the wall clock */
+	uint64_t kernel_ns;   /* device time in kernels */
+	uint64_t transfer_ns; /* device time in transfers */
+	uint64_t uploaded_bytes;
+	uint64_t downloaded_bytes;
+	char device[128];
+	char rung[16]; /* the kernels in use: "matrix", "gpu", "cpu" or "plain" */
+};
+
+/*
+ * Waits for the job's end, and returns 0 or the job's error. Returns CLQ_ETIMEDOUT after
+ * timeout_ms, or earlier if a signal handler ran. A negative timeout waits regardless.
+ */
+CLQ_API int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err);
+
+/* The job as of the last wait or dispatch. Set info->size first. */
+CLQ_API void clq_job_info(const struct clq_job *job, struct clq_job_info *info);
+
+/* What a failed job has to say beyond its message, such as a build log; else "". */
+CLQ_API const char *clq_job_log(const struct clq_job *job);
+
+/* Asks for the job to stop at the next slice. clq_job_wait tells how it ended. */
+CLQ_API int clq_job_cancel(struct clq_job *job, struct clq_error *err);
+
+/* Frees the job. If it has not ended, cancels it and waits for that. job may be NULL. */
+CLQ_API void clq_job_destroy(struct clq_job *job);
+
+/* Watching and steering the daemon */
+
+/* Sets *text to a report that the caller frees. docs/protocol.md lists the topics. */
+CLQ_API int clq_query(struct clq_conn *conn, const char *topic, char **text, struct clq_error *err);
+
+/* Cancels a job by number, whichever connection it came from. */
+CLQ_API int clq_cancel(struct clq_conn *conn, uint64_t job_id, struct clq_error *err);
+
+enum clq_command {
+	CLQ_COMMAND_PAUSE = 1,
+	CLQ_COMMAND_RESUME = 2,
+	CLQ_COMMAND_RELOAD = 3,
+};
+
+/* For administrators. */
+CLQ_API int clq_control(struct clq_conn *conn, uint32_t command, struct clq_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
