@@ -1,7 +1,13 @@
-# Included by the top Makefile.
+# Included by the top Makefile. docs/testing.md describes these targets.
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FAULT_OBJECTS := $(call objects,tests/faults/*.c)
 
-.PHONY: test test-unit
+TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n : 8)))
+FUZZ_SECONDS ?= 5
+PYTEST = CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -q -n $(TEST_JOBS)
+
+.PHONY: test test-unit test-e2e test-gpu test-tools soak fuzz lint lint-format lint-python
 
 # An archive of everything but the main functions: a unit test links only what it uses.
 $(BUILD)/tests/parts.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLI_OBJECTS)) $(LIB_OBJECTS) \
@@ -13,7 +19,64 @@ $(BUILD)/tests/parts.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLI_OBJECTS)) 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/tests/parts.a
 	$(LINK) $^ -lcmocka $(DAEMON_LIBS)
 
+$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/tests/parts.a
+	$(LINK) -fsanitize=fuzzer $^ $(DAEMON_LIBS)
+
+$(BUILD)/tests/libclq-faults.so: $(FAULT_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -ldl -pthread
+
+$(BUILD)/tests/unsliced: $(BUILD)/obj/tests/faults/victim/unsliced.o
+	@mkdir -p $(@D)
+	$(LINK) $^ -lOpenCL
+
+test-tools: all $(if $(FAULT_OBJECTS),$(BUILD)/tests/libclq-faults.so $(BUILD)/tests/unsliced)
+
+test: test-unit test-e2e
+
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo $$test; $$test; done
 
-test: test-unit
+# Under `make -j test`, the two kinds of test still take turns.
+test-e2e: test-tools | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
+	$(PYTEST) $(PYTEST_FLAGS)
+
+test-gpu: test-tools
+	$(PYTEST) --gpu $(PYTEST_FLAGS)
+
+soak: test-tools
+	CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/soak.py $(SOAK_FLAGS)
+
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
+		SANITIZE=fuzzer-no-link,address,undefined $(FUZZERS:%=fuzz-%)
+
+# New inputs go to the first folder, so the seeds stay as they are.
+fuzz-%: $(BUILD)/tests/fuzz_%
+	@mkdir -p $(BUILD)/corpus/$*
+	@$< -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(BUILD)/$*- \
+		$(BUILD)/corpus/$* $(wildcard tests/fuzz/seeds/$*) 2>$(BUILD)/$*.log || \
+		{ tail -n 80 $(BUILD)/$*.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"
+
+sources = $(shell find client daemon kernels tests -name '$(1)' 2>/dev/null)
+RUFF := $(BUILD)/ruff-0.12.12/bin/ruff
+
+lint: lint-format lint-python $(addprefix tidy/,$(call sources,*.c))
+
+lint-format:
+	@clang-format --dry-run --Werror $(call sources,*.[ch]) $(call sources,*.cl)
+
+tidy/%: %
+	@mkdir -p $(dir $(BUILD)/$@)
+	@clang-tidy --quiet $< -- $(ALL_CPPFLAGS) $(ALL_CFLAGS) 2>$(BUILD)/$@.log || \
+		{ cat $(BUILD)/$@.log; exit 1; }
+
+$(BUILD)/ruff-%/bin/ruff:
+	$(PYTHON) -m venv $(BUILD)/ruff-$*
+	$(BUILD)/ruff-$*/bin/pip install --quiet ruff==$*
+
+lint-python: $(RUFF)
+	$(RUFF) check client tests
+	$(RUFF) format --check client tests
+	cd client/python && $(PYTHON) -m mypy clq

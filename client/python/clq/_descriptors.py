@@ -1,0 +1,109 @@
+"""From Python's arguments to the descriptors of clq.h, all but the tensors."""
+
+import ctypes
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _abi
+from ._abi import Code, Error
+
+PerAxis = int | Sequence[int]
+
+_KINDS = "sum mean var std prod min max argmin argmax norm1 norm2 sumsq logsumexp".split()
+_INT32_MAX = 2**31 - 1
+
+
+def _choice(name: str, value: str, choices: Sequence[str]) -> int:
+    if value not in choices:
+        raise Error(Code.EINVAL, f"{name} is {value!r}; it must be one of {', '.join(choices)}")
+    return choices.index(value)
+
+
+def _integer(name: str, value: int, least: int) -> int:
+    """ctypes would wrap a large value around, and the library takes 0 for the default."""
+    if not least <= operator.index(value) <= _INT32_MAX:
+        raise Error(Code.EINVAL, f"{name} is {value}; it must be {least} to {_INT32_MAX}")
+    return int(value)
+
+
+def _integers(name: str, value: PerAxis, least: int) -> tuple[int, ...]:
+    return tuple(_integer(name, item, least) for item in np.ravel(value))
+
+
+def _per_axis(name: str, values: tuple[int, ...], axes: int) -> tuple[int, ...]:
+    if len(values) not in (1, axes):
+        raise Error(Code.EINVAL, f"{name} has {len(values)} values for {axes} spatial axes")
+    return values if len(values) == axes else values * axes
+
+
+def gemm(alpha: complex, beta: complex, conj_a: bool, conj_b: bool) -> _abi.GemmDesc:
+    return _abi.GemmDesc(
+        flags=bool(conj_a) | bool(conj_b) << 1,
+        alpha=ctypes.pointer(_abi.Scalar(alpha.real, alpha.imag)),
+        beta=ctypes.pointer(_abi.Scalar(beta.real, beta.imag)),
+    )
+
+
+def conv(
+    rank: int,
+    stride: PerAxis,
+    pad: PerAxis | str,
+    dilation: PerAxis,
+    groups: int,
+    relu: bool,
+    boundary: str,
+    steps: int,
+) -> _abi.ConvDesc:
+    desc = _abi.ConvDesc(
+        flags=bool(relu),
+        groups=_integer("groups", groups, 1),
+        steps=_integer("steps", steps, 1),
+        boundary=_choice("boundary", boundary, ("zero", "wrap", "edge")),
+    )
+    axes = rank - 2
+    if not 1 <= axes <= _abi.MAX_CONV_AXES:
+        return desc  # the library names the shapes
+    desc.stride = _per_axis("stride", _integers("stride", stride, 1), axes)
+    desc.dilation = _per_axis("dilation", _integers("dilation", dilation, 1), axes)
+    if isinstance(pad, str):
+        _choice("pad", pad, ("same",))
+        desc.flags |= 2
+    elif len(pads := _integers("pad", pad, 0)) == 2 * axes:
+        desc.pad_begin, desc.pad_end = pads[:axes], pads[axes:]
+    else:
+        desc.pad_begin = desc.pad_end = _per_axis("pad", pads, axes)
+    return desc
+
+
+def reduce(kind: str, axis: PerAxis | None, keepdims: bool, ddof: float) -> _abi.ReduceDesc:
+    axes = () if axis is None else _integers("axis", axis, -_abi.MAX_RANK)
+    if axis is not None and not 1 <= len(axes) <= _abi.MAX_RANK:
+        raise Error(Code.EINVAL, f"axis names {len(axes)} axes; give 1 to {_abi.MAX_RANK}, or None")
+    return _abi.ReduceDesc(
+        flags=bool(keepdims),
+        kind=_choice("kind", kind, _KINDS),
+        axis_count=len(axes),
+        axes=axes,
+        ddof=ddof,
+    )
+
+
+def job_options(
+    device: str | int | None = None,
+    label: str | None = None,
+    priority: str = "normal",
+    budget_ms: float | None = None,
+    verify: bool = False,
+) -> _abi.JobOptions:
+    if budget_ms is not None and not 0 < budget_ms <= _INT32_MAX:
+        raise Error(Code.EINVAL, f"budget_ms is {budget_ms}; it must be above 0 and finite")
+    return _abi.JobOptions(
+        flags=bool(verify),
+        device=None if device is None else str(device).encode(errors="surrogateescape"),
+        label=None if label is None else label.encode(errors="surrogateescape"),
+        budget_ns=math.ceil((budget_ms or 0) * 1e6),
+        priority=_choice("priority", priority, ("low", "normal", "high")) - 1,
+    )

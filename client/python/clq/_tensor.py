@@ -1,0 +1,86 @@
+"""NumPy arrays as clq_tensors, and arrays in shared memory."""
+
+import ctypes
+import functools
+import weakref
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._abi import MAX_RANK, Code, Error, Tensor, call, library
+from ._handle import Handle
+
+Array = npt.NDArray[Any]
+
+# By enum clq_dtype, which starts at 1.
+DTYPES = dict(enumerate((np.dtype(code) for code in ("f2", "f4", "f8", "c8", "c16", "i8")), 1))
+_DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+
+class Buffer:
+    """A clq_buffer. It is the last `base` of every array that views it."""
+
+    def __init__(self, handle: Handle, size_bytes: int) -> None:
+        self.handle = handle
+        self.pointer = ctypes.c_void_p()
+        with handle.use() as conn:
+            # NumPy takes no null address, even for an empty array.
+            call("buffer_create", conn, max(size_bytes, 1), ctypes.byref(self.pointer))
+            handle.retain()
+        destroy = functools.partial(library().clq_buffer_destroy, self.pointer)
+        # Other exit handlers may still read the arrays.
+        weakref.finalize(self, handle.release, destroy).atexit = False
+        self.address: int = library().clq_buffer_data(self.pointer)
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (size_bytes,),
+            "typestr": "|u1",
+            "data": (self.address, False),
+        }
+
+
+def _buffer_of(array: Array, handle: Handle) -> Buffer | None:
+    owner: object = array
+    while owner is not None and not isinstance(owner, Buffer):
+        owner = getattr(owner, "base", None)
+    return owner if owner is not None and owner.handle is handle else None
+
+
+def _addressable(array: Array) -> bool:
+    """Whether strides that count elements can describe the array."""
+    steps = (stride for stride, length in zip(array.strides, array.shape) if length > 1)
+    whole = all(step % array.itemsize == 0 for step in steps)
+    return whole and array.dtype.isnative and array.flags.aligned
+
+
+def as_input(value: npt.ArrayLike) -> Array:
+    array = np.asarray(value)
+    return array if _addressable(array) else array.astype(array.dtype.newbyteorder("="))
+
+
+def check_output(out: Array) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out is a {type(out).__name__}, not a NumPy array")
+    if not out.flags.writeable:
+        raise Error(Code.EINVAL, "out is read-only")
+    if not _addressable(out):
+        raise Error(Code.EINVAL, "out is unaligned, or not in the machine's byte order")
+
+
+def describe(name: str, array: Array, handle: Handle) -> Tensor:
+    """The array's view of its buffer, if it lies in one of this connection, else of its memory."""
+    if array.dtype not in _DTYPE_CODES:
+        raise Error(Code.EINVAL, f"{name} is {array.dtype}; clq takes floats and complex numbers")
+    if array.ndim > MAX_RANK:
+        raise Error(Code.EINVAL, f"{name} has {array.ndim} axes; the most is {MAX_RANK}")
+    tensor = Tensor(dtype=_DTYPE_CODES[array.dtype], rank=array.ndim, shape=array.shape)
+    tensor.strides = tuple(stride // array.itemsize for stride in array.strides)
+    address = array.__array_interface__["data"][0]
+    buffer = _buffer_of(array, handle)
+    if buffer and (address - buffer.address) % array.itemsize == 0:
+        tensor.buffer = buffer.pointer
+        tensor.offset = (address - buffer.address) // array.itemsize
+    else:
+        tensor.data = address
+    return tensor

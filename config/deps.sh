@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages that are missing: those to build, run and test clq, and
+# with the argument `lint` also those for the linters and fuzzers.
+set -eu
+
+packages="gcc make libc6-dev binutils pkg-config libuv1-dev libinih-dev libjansson-dev
+	ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd
+	libcmocka-dev oclgrind python3 python3-numpy python3-pytest python3-pytest-xdist
+	python3-onnx libonnx-testdata"
+if [ "${1:-}" = lint ]; then
+	packages="$packages git clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
+fi
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+	echo "This is not Debian or Ubuntu. Install your system's equivalents of:"
+	printf '  %s\n' $packages
+	exit 0
+fi
+
+missing=
+for package in $packages; do
+	# pkgconf may stand in for pkg-config, and so on: a command of that name will do.
+	dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+		[ -x "/usr/bin/$package" ] || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+sudo=
+if [ "$(id -u)" != 0 ]; then
+	if ! command -v sudo >/dev/null; then
+		echo "There is no sudo. As root, run: apt-get install$missing" >&2
+		exit 1
+	fi
+	sudo=sudo
+fi
+echo "Installing:$missing"
+# One unreachable source need not matter; if it does, the installation says so.
+$sudo apt-get update -qq || true
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+	-o DPkg::Lock::Timeout=120 $missing

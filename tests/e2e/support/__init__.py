@@ -1,0 +1,26 @@
+"""What the end-to-end tests, the soak and the benchmarks share.
+
+Importing this puts the checkout's `clq` package on the path and points it at the build's library.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = (ROOT / os.environ.get("CLQ_BUILD", "build")).resolve()
+CLQD = BUILD / "bin/clqd"
+CLQ = BUILD / "bin/clq"
+
+sys.path.insert(0, str(ROOT / "client/python"))
+os.environ.setdefault("CLQ_LIBRARY", str(BUILD / "lib/libclq-client.so"))
+
+
+def wait_until(condition, timeout=60, interval=0.01):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout} s"
+        time.sleep(interval)
+    return value
