@@ -1,0 +1,191 @@
+#include "lib/buffer.h"
+
+#include "lib/conn.h"
+#include "wire/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+static size_t mapped_bytes(const struct clq_buffer *buffer)
+{
+	return buffer->bytes ? (size_t)buffer->bytes : 1;
+}
+
+static int size_check(uint64_t bytes, struct clq_error *err)
+{
+	uint64_t most = PTRDIFF_MAX;
+	struct sysinfo host;
+	struct rlimit limit;
+
+	/* A memfd is filled lazily, so the kernel would agree now and kill something later. */
+	if (sysinfo(&host) == 0)
+		most = ((uint64_t)host.totalram + host.totalswap) * host.mem_unit;
+	if (bytes > most || bytes > PTRDIFF_MAX)
+		return error_set(err, CLQ_ENOMEM,
+				 "a buffer of %" PRIu64
+				 " bytes is more than this machine's %" PRIu64,
+				 bytes, most);
+	/* Passing this limit would raise SIGXFSZ. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes >= limit.rlim_cur)
+		return error_set(err, CLQ_ELIMIT,
+				 "a buffer of %" PRIu64 " bytes is over the limit of %" PRIu64
+				 " on file sizes (ulimit -f)",
+				 bytes, (uint64_t)limit.rlim_cur);
+	return 0;
+}
+
+static int memory_map(struct clq_buffer *buffer, struct clq_error *err)
+{
+	buffer->fd = memfd_create("clq", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (buffer->fd >= 0 && ftruncate(buffer->fd, (off_t)mapped_bytes(buffer)) == 0 &&
+	    fcntl(buffer->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+		buffer->data = mmap(NULL, mapped_bytes(buffer), PROT_READ | PROT_WRITE, MAP_SHARED,
+				    buffer->fd, 0);
+		if (buffer->data != MAP_FAILED)
+			return 0;
+	}
+	int code = errno == ENOMEM ? CLQ_ENOMEM : errno == EMFILE ? CLQ_ELIMIT : CLQ_ESYSTEM;
+
+	error_write(err, code, "cannot allocate a buffer of %" PRIu64 " bytes: %s", buffer->bytes,
+		    strerror(errno));
+	if (buffer->fd >= 0)
+		close(buffer->fd);
+	return code;
+}
+
+static bool registration_answered(struct exchange *exchange, const struct frame *frame)
+{
+	exchange_end(exchange);
+	OWNER_OF(exchange, struct clq_buffer, registration)->refusal.code = 0;
+	return frame->header.type == WIRE_OK;
+}
+
+static void registration_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
+{
+	struct clq_buffer *buffer = OWNER_OF(exchange, struct clq_buffer, registration);
+
+	buffer->session = 0;
+	if (!lost)
+		buffer->refusal = *why;
+}
+
+int clq_buffer_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **out,
+		      struct clq_error *err)
+{
+	struct clq_buffer *buffer;
+	int rc = size_check(bytes, err);
+
+	*out = NULL;
+	if (rc)
+		return rc;
+	buffer = malloc(sizeof(*buffer));
+	if (!buffer)
+		return error_set(err, CLQ_ENOMEM, "no memory for a buffer");
+	*buffer = (struct clq_buffer){
+		.conn = conn,
+		.references = 1,
+		.bytes = bytes,
+		.id = ++conn->last_buffer_id,
+		.registration = { .answered = registration_answered,
+				  .failed = registration_failed },
+	};
+	rc = memory_map(buffer, err);
+	if (rc) {
+		free(buffer);
+		return rc;
+	}
+	ring_init(&buffer->registration.link);
+	ring_append(&conn->buffers, &buffer->link);
+	*out = buffer;
+	return 0;
+}
+
+static void shared_free(struct clq_buffer *buffer)
+{
+	munmap(buffer->data, mapped_bytes(buffer));
+	close(buffer->fd);
+	free(buffer);
+}
+
+void shared_free_all(struct clq_conn *conn)
+{
+	for (struct ring *at = conn->buffers.next, *next; at != &conn->buffers; at = next) {
+		next = at->next;
+		shared_free(OWNER_OF(at, struct clq_buffer, link));
+	}
+}
+
+static void buffer_announce(struct clq_buffer *buffer, uint16_t type, const int *fd,
+			    struct exchange *exchange)
+{
+	struct wire_buffer body = { buffer->id, buffer->bytes };
+
+	uplink_send(&buffer->conn->uplink,
+		    (struct message){ type, .body = &body, .body_bytes = sizeof(body), .fd = fd },
+		    exchange);
+}
+
+void shared_register(struct clq_buffer *buffer)
+{
+	if (buffer->session == buffer->conn->uplink.session)
+		return;
+	buffer->session = buffer->conn->uplink.session;
+	buffer_announce(buffer, WIRE_REGISTER, &buffer->fd, &buffer->registration);
+}
+
+struct clq_buffer *shared_retain(struct clq_buffer *buffer)
+{
+	buffer->references++;
+	return buffer;
+}
+
+void shared_release(struct clq_buffer *buffer)
+{
+	if (!buffer || --buffer->references)
+		return;
+	if (buffer->session == buffer->conn->uplink.session)
+		buffer_announce(buffer, WIRE_RELEASE, NULL, NULL);
+	if (buffer->tally)
+		*buffer->tally -= buffer->bytes;
+	exchange_end(&buffer->registration);
+	ring_remove(&buffer->link);
+	shared_free(buffer);
+}
+
+void clq_buffer_destroy(struct clq_buffer *buffer)
+{
+	struct clq_conn *conn = buffer ? buffer->conn : NULL;
+
+	shared_release(buffer);
+	if (conn)
+		uplink_watch(&conn->uplink, conn->news);
+}
+
+void *clq_buffer_data(const struct clq_buffer *buffer)
+{
+	return buffer->data;
+}
+
+void shared_renew(struct clq_buffer *buffer)
+{
+	if (buffer->generation)
+		buffer->generation = ++buffer->conn->last_generation;
+}
+
+void clq_buffer_keep(struct clq_buffer *buffer)
+{
+	if (!buffer->generation)
+		buffer->generation = ++buffer->conn->last_generation;
+}
+
+void clq_buffer_changed(struct clq_buffer *buffer)
+{
+	buffer->generation = 0;
+}

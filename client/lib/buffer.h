@@ -1,0 +1,36 @@
+/* Memory shared with the daemon: a sealed memfd, registered when a job first needs it. */
+#ifndef LIB_BUFFER_H
+#define LIB_BUFFER_H
+
+#include "lib/uplink.h"
+
+struct clq_buffer {
+	struct ring link;
+	struct clq_conn *conn;
+	size_t references; /* its creator, and unfinished jobs */
+	uint64_t *tally;   /* if not NULL, a total that counts bytes while the buffer lives */
+
+	int fd; /* kept, to register the buffer with a restarted daemon */
+	char *data;
+	uint64_t bytes;
+
+	uint64_t id;
+	uint64_t generation; /* 0 unless the caller has promised not to write */
+	uint64_t session;    /* the uplink's when it was registered, or 0 */
+	struct exchange registration;
+	struct clq_error refusal; /* of the last registration, if its code is not 0 */
+};
+
+struct clq_buffer *shared_retain(struct clq_buffer *buffer);
+void shared_release(struct clq_buffer *buffer);
+
+/* Makes the buffer known to the daemon, unless it is. The uplink must be ready. */
+void shared_register(struct clq_buffer *buffer);
+
+/* Makes any copy on a device stale. A promise not to write still stands. */
+void shared_renew(struct clq_buffer *buffer);
+
+/* For a connection that is closing. */
+void shared_free_all(struct clq_conn *conn);
+
+#endif

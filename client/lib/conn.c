@@ -1,0 +1,127 @@
+#include "lib/conn.h"
+
+#include "lib/buffer.h"
+#include "lib/job.h"
+#include "wire/error.h"
+#include "wire/socket_path.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+const char *clq_version(void)
+{
+	return CLQ_VERSION;
+}
+
+enum {
+	FROM_ENVIRONMENT = 1,
+	FROM_SYSTEM,
+	FROM_USER
+};
+
+static int default_socket(char *path, size_t bytes, uint32_t *origin, struct clq_error *err)
+{
+	const char *named = secure_getenv("CLQ_SOCKET");
+	uint32_t found = FROM_ENVIRONMENT;
+	struct stat status;
+
+	if (!named || !*named) {
+		/* A system socket that is closed to us is still the one to use. */
+		bool system = stat(SOCKET_PATH_SYSTEM, &status) == 0 || errno == EACCES;
+
+		found = system ? FROM_SYSTEM : FROM_USER;
+		named = SOCKET_PATH_SYSTEM;
+	}
+	if (origin)
+		*origin = found;
+	if (found == FROM_USER)
+		return socket_path_user(path, bytes, false, err);
+	if ((size_t)snprintf(path, bytes, "%s", named) >= bytes)
+		return error_set(err, CLQ_EINVAL, "a socket's path takes at most %zu bytes: %s",
+				 bytes - 1, named);
+	return 0;
+}
+
+static int connection_create(const char *path, struct clq_conn **out, struct clq_error *err)
+{
+	char found[UPLINK_PATH_BYTES];
+	uint32_t origin = 0;
+	struct clq_conn *conn;
+	int rc = path ? 0 : default_socket(found, sizeof(found), &origin, err);
+
+	if (rc)
+		return rc;
+	if (path && !*path)
+		return error_set(err, CLQ_EINVAL, "the socket's path is empty");
+	conn = calloc(1, sizeof(*conn));
+	if (!conn)
+		return error_set(err, CLQ_ENOMEM, "no memory for a connection");
+	rc = uplink_init(&conn->uplink, path ? path : found, origin == FROM_USER, err);
+	if (rc) {
+		free(conn);
+		return rc;
+	}
+	ring_init(&conn->buffers);
+	ring_init(&conn->jobs);
+	for (size_t i = 0; i < PRIORITY_COUNT; i++)
+		ring_init(&conn->held[i]);
+	*out = conn;
+	return 0;
+}
+
+int clq_connect(const char *path, struct clq_conn **conn, struct clq_error *err)
+{
+	int rc;
+
+	*conn = NULL;
+	rc = connection_create(path, conn, err);
+	if (!rc)
+		rc = uplink_establish(&(*conn)->uplink, err);
+	if (rc) {
+		clq_disconnect(*conn);
+		*conn = NULL;
+	}
+	return rc;
+}
+
+void clq_disconnect(struct clq_conn *conn)
+{
+	if (!conn)
+		return;
+	/* The daemon cancels the jobs of a socket that closes. */
+	uplink_fini(&conn->uplink);
+	client_jobs_free(conn);
+	shared_free_all(conn);
+	free(conn);
+}
+
+int clq_fd(const struct clq_conn *conn)
+{
+	return conn->uplink.epoll_fd;
+}
+
+int connection_advance(struct clq_conn *conn, struct clq_error *err)
+{
+	struct clq_error why;
+	int rc = uplink_step(&conn->uplink, conn->unfinished_count > 0, &why);
+
+	if (rc) {
+		client_jobs_fail(conn, &why);
+		error_write(err, rc, "%s", why.message);
+	}
+	client_jobs_send(conn);
+	/* An event loop must hear of a job's end even if another call took in the frame. */
+	uplink_watch(&conn->uplink, conn->news);
+	return rc;
+}
+
+int clq_dispatch(struct clq_conn *conn, struct clq_error *err)
+{
+	int rc = connection_advance(conn, err);
+
+	conn->news = false;
+	uplink_watch(&conn->uplink, false);
+	return rc;
+}

@@ -1,0 +1,27 @@
+/* Everything that a connection owns. All of it advances in connection_advance. */
+#ifndef LIB_CONN_H
+#define LIB_CONN_H
+
+#include "lib/shadow.h"
+#include "lib/uplink.h"
+
+#define PRIORITY_COUNT (CLQ_PRIORITY_HIGH - CLQ_PRIORITY_LOW + 1)
+
+struct clq_conn {
+	struct uplink uplink;
+
+	struct ring buffers;
+	uint64_t last_buffer_id, last_generation;
+	struct shadow_pool shadows;
+
+	struct ring jobs;
+	struct ring
+		held[PRIORITY_COUNT]; /* jobs that have yet to be sent, highest priority first */
+	size_t unfinished_count, sent_count;
+	bool news; /* a job has ended since the last clq_dispatch */
+};
+
+/* Takes in answers and sends held jobs, without blocking. An error has failed every job. */
+int connection_advance(struct clq_conn *conn, struct clq_error *err);
+
+#endif

@@ -1,0 +1,248 @@
+#include "lib/describe.h"
+
+#include "wire/error.h"
+#include "wire/op.h"
+#include "wire/stream.h"
+#include "wire/tensor.h"
+
+#include <string.h>
+
+/* A larger size is surely an unset field, and reading that far could crash. */
+#define MOST_DESCRIPTOR_BYTES 4096u
+
+size_t clq_dtype_size(uint32_t dtype)
+{
+	return dtype_size(dtype);
+}
+
+const char *clq_dtype_name(uint32_t dtype)
+{
+	return dtype_name(dtype);
+}
+
+const char *clq_reduce_name(uint32_t kind)
+{
+	return reduce_kind_name(kind);
+}
+
+/* An excessive rank is kept, for the checks to name. */
+static size_t axes_bytes(uint32_t rank)
+{
+	return (rank <= CLQ_MAX_RANK ? rank : 0) * sizeof(int64_t);
+}
+
+struct clq_tensor clq_tensor_dense(uint32_t dtype, uint32_t rank, const int64_t *shape)
+{
+	struct clq_tensor tensor = { .dtype = dtype, .rank = rank };
+	struct wire_tensor dense = { .rank = rank };
+
+	if (axes_bytes(rank)) {
+		memcpy(dense.shape, shape, axes_bytes(rank));
+		tensor_make_dense(&dense);
+		memcpy(tensor.shape, dense.shape, sizeof(tensor.shape));
+		memcpy(tensor.strides, dense.strides, sizeof(tensor.strides));
+	}
+	return tensor;
+}
+
+struct clq_tensor clq_tensor_transposed(const struct clq_tensor *tensor)
+{
+	struct clq_tensor swapped = *tensor;
+	uint32_t rank = tensor->rank;
+
+	for (uint32_t back = 1; back <= 2 && rank >= 2 && rank <= CLQ_MAX_RANK; back++) {
+		swapped.shape[rank - back] = tensor->shape[rank - 3 + back];
+		swapped.strides[rank - back] = tensor->strides[rank - 3 + back];
+	}
+	return swapped;
+}
+
+int descriptor_copy(const char *name, void *to, size_t bytes, const void *from,
+		    struct clq_error *err)
+{
+	uint32_t size;
+
+	if (!from)
+		return error_set(err, CLQ_EINVAL, "the %s is NULL", name);
+	memcpy(&size, from, sizeof(size));
+	if (size < sizeof(size) || size > MOST_DESCRIPTOR_BYTES)
+		return error_set(err, CLQ_EINVAL, "the size of the %s is %u; set it with sizeof",
+				 name, size);
+	if (!struct_copy(to, bytes, from, size))
+		return error_set(err, CLQ_EINVAL,
+				 "the %s sets fields that libclq-client " CLQ_VERSION " lacks",
+				 name);
+	return 0;
+}
+
+static void slot_fill(struct described_op *out, enum wire_slot slot, const struct clq_tensor *from)
+{
+	struct wire_tensor *to = &out->op.tensors[slot];
+
+	if (from->dtype == CLQ_NONE)
+		return;
+	*to = (struct wire_tensor){ .offset = from->offset,
+				    .dtype = from->dtype,
+				    .rank = from->rank };
+	memcpy(to->shape, from->shape, axes_bytes(from->rank));
+	memcpy(to->strides, from->strides, axes_bytes(from->rank));
+	out->buffers[slot] = from->buffer;
+	out->data[slot] = from->data;
+}
+
+static void described_init(struct described_op *out, uint32_t type, uint32_t flags)
+{
+	/* All of the union is sent, and what an operation does not use must be zero. */
+	memset(out, 0, sizeof(*out));
+	out->op.type = type;
+	out->op.flags = flags;
+}
+
+int describe_gemm(const struct clq_gemm_desc *given, struct described_op *out,
+		  struct clq_error *err)
+{
+	struct clq_gemm_desc desc;
+
+	if (descriptor_copy("clq_gemm_desc", &desc, sizeof(desc), given, err))
+		return CLQ_EINVAL;
+	described_init(out, WIRE_OP_GEMM, desc.flags);
+	slot_fill(out, WIRE_IN0, &desc.a);
+	slot_fill(out, WIRE_IN1, &desc.b);
+	slot_fill(out, WIRE_IN2, &desc.c);
+	slot_fill(out, WIRE_OUT, &desc.out);
+	out->op.gemm.alpha = desc.alpha ? *desc.alpha : (struct clq_scalar){ 1, 0 };
+	out->op.gemm.beta = desc.beta ? *desc.beta : (struct clq_scalar){ 0, 0 };
+	return 0;
+}
+
+static bool is_parameter(int64_t value)
+{
+	return value >= 1 && value <= INT32_MAX;
+}
+
+/* Values that make no sense get no padding here, and their message from op_result. */
+static void pad_same(struct wire_op *op, uint32_t axis)
+{
+	struct wire_conv *conv = &op->conv;
+	int64_t size = op->tensors[WIRE_IN0].shape[2 + axis], stride = conv->stride[axis];
+	int64_t taps = op->tensors[WIRE_IN1].shape[2 + axis], total;
+
+	if (size < 1 || !is_parameter(stride) || !is_parameter(taps) ||
+	    !is_parameter(conv->dilation[axis]))
+		return;
+	/* The window, less what remains of the input from where the last window starts. */
+	total = (taps - 1) * conv->dilation[axis] - (size - 1) % stride;
+	if (total > 0) {
+		conv->pad_begin[axis] = total / 2;
+		conv->pad_end[axis] = total - total / 2;
+	}
+}
+
+int describe_conv(const struct clq_conv_desc *given, struct described_op *out,
+		  struct clq_error *err)
+{
+	struct wire_conv *conv = &out->op.conv;
+	struct clq_conv_desc desc;
+
+	if (descriptor_copy("clq_conv_desc", &desc, sizeof(desc), given, err))
+		return CLQ_EINVAL;
+	described_init(out, WIRE_OP_CONV, desc.flags & ~(uint32_t)CLQ_CONV_PAD_SAME);
+	slot_fill(out, WIRE_IN0, &desc.x);
+	slot_fill(out, WIRE_IN1, &desc.w);
+	slot_fill(out, WIRE_IN2, &desc.bias);
+	slot_fill(out, WIRE_OUT, &desc.out);
+	conv->groups = desc.groups ? desc.groups : 1;
+	conv->boundary = desc.boundary;
+	conv->steps = desc.steps ? desc.steps : 1;
+	for (uint32_t axis = 0; axis < CLQ_MAX_CONV_AXES; axis++) {
+		conv->stride[axis] = conv->dilation[axis] = 1;
+		if (2 + axis >= desc.x.rank)
+			continue;
+		conv->stride[axis] = desc.stride[axis] ? desc.stride[axis] : 1;
+		conv->dilation[axis] = desc.dilation[axis] ? desc.dilation[axis] : 1;
+		conv->pad_begin[axis] = desc.pad_begin[axis];
+		conv->pad_end[axis] = desc.pad_end[axis];
+		if (!(desc.flags & CLQ_CONV_PAD_SAME))
+			continue;
+		if (desc.pad_begin[axis] || desc.pad_end[axis])
+			return error_set(err, CLQ_EINVAL,
+					 "CLQ_CONV_PAD_SAME is set, but axis %u has padding too",
+					 axis);
+		pad_same(&out->op, axis);
+	}
+	return 0;
+}
+
+static int axis_mask(const struct clq_reduce_desc *desc, uint32_t *mask, struct clq_error *err)
+{
+	int32_t rank = (int32_t)desc->x.rank;
+
+	if (desc->axis_count > CLQ_MAX_RANK)
+		return error_set(err, CLQ_EINVAL, "%u axes are named; the most is %d",
+				 desc->axis_count, CLQ_MAX_RANK);
+	*mask = desc->axis_count ? 0 : (1u << rank) - 1;
+	for (uint32_t i = 0; i < desc->axis_count; i++) {
+		int32_t axis = desc->axes[i] < 0 ? desc->axes[i] + rank : desc->axes[i];
+
+		if (axis < 0 || axis >= rank)
+			return error_set(err, CLQ_EINVAL, "axis %d is out of range: X has %d ax%cs",
+					 desc->axes[i], rank, rank == 1 ? 'i' : 'e');
+		if (*mask >> axis & 1)
+			return error_set(err, CLQ_EINVAL, "axis %d is named twice", axis);
+		*mask |= 1u << axis;
+	}
+	return 0;
+}
+
+int describe_reduce(const struct clq_reduce_desc *given, struct described_op *out,
+		    struct clq_error *err)
+{
+	struct clq_reduce_desc desc;
+	int rc;
+
+	if (descriptor_copy("clq_reduce_desc", &desc, sizeof(desc), given, err))
+		return CLQ_EINVAL;
+	described_init(out, WIRE_OP_REDUCE, desc.flags);
+	slot_fill(out, WIRE_IN0, &desc.x);
+	slot_fill(out, WIRE_OUT, &desc.out);
+	out->op.reduce.kind = desc.kind;
+	out->op.reduce.ddof = desc.ddof;
+	rc = tensor_check("X", &out->op.tensors[WIRE_IN0], err);
+	return rc ? rc : axis_mask(&desc, &out->op.reduce.axis_mask, err);
+}
+
+static int result_describe(const struct described_op *described, struct clq_tensor *out,
+			   struct clq_error *err)
+{
+	struct wire_tensor result;
+	int rc = op_result(&described->op, &result, err);
+
+	if (!rc)
+		*out = clq_tensor_dense(result.dtype, result.rank, result.shape);
+	return rc;
+}
+
+int clq_gemm_result(const struct clq_gemm_desc *desc, struct clq_tensor *out, struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_gemm(desc, &described, err);
+
+	return rc ? rc : result_describe(&described, out, err);
+}
+
+int clq_conv_result(const struct clq_conv_desc *desc, struct clq_tensor *out, struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_conv(desc, &described, err);
+
+	return rc ? rc : result_describe(&described, out, err);
+}
+
+int clq_reduce_result(const struct clq_reduce_desc *desc, struct clq_tensor *out,
+		      struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_reduce(desc, &described, err);
+
+	return rc ? rc : result_describe(&described, out, err);
+}

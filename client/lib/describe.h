@@ -1,0 +1,25 @@
+/* From the public descriptors to the wire's operations. */
+#ifndef LIB_DESCRIBE_H
+#define LIB_DESCRIBE_H
+
+#include "wire/wire.h"
+
+/* An operation whose tensors still lie where the caller has them. It is not checked yet. */
+struct described_op {
+	struct wire_op op; /* without buffer ids, and without the scratch tensor */
+	struct clq_buffer *buffers[WIRE_SLOTS];
+	void *data[WIRE_SLOTS];
+};
+
+/* Copies a struct that begins with its size, whichever version the caller was built with. */
+int descriptor_copy(const char *name, void *to, size_t bytes, const void *from,
+		    struct clq_error *err);
+
+int describe_gemm(const struct clq_gemm_desc *desc, struct described_op *out,
+		  struct clq_error *err);
+int describe_conv(const struct clq_conv_desc *desc, struct described_op *out,
+		  struct clq_error *err);
+int describe_reduce(const struct clq_reduce_desc *desc, struct described_op *out,
+		    struct clq_error *err);
+
+#endif

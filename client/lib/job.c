@@ -1,0 +1,375 @@
+#include "lib/job.h"
+
+#include "lib/buffer.h"
+#include "lib/stage.h"
+#include "lib/verify.h"
+#include "wire/clock.h"
+#include "wire/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Enough to keep every device busy, and far below the daemon's limits. */
+#define MOST_SENT_JOBS 256
+/* The job itself may be what kills the daemon. */
+#define MOST_LOSSES 8
+#define MOST_MISMATCHES 3
+
+struct clq_job {
+	struct ring link;      /* in conn->jobs */
+	struct ring held_link; /* in conn->held, while held */
+	struct exchange submission;
+	struct clq_conn *conn;
+
+	struct wire_submit submit;
+	struct staged_op staged;
+	bool verify, cancelling;
+	struct verifier verifier;
+	uint32_t losses, mismatches;
+	uint64_t earlier_retries; /* all but those that the daemon counts for this run */
+
+	struct clq_job_info info;
+	struct clq_error error;
+	char *log;
+};
+
+static bool has_ended(const struct clq_job *job)
+{
+	return job->info.state >= CLQ_JOB_DONE;
+}
+
+static struct ring *queue_of(const struct clq_job *job)
+{
+	return &job->conn->held[CLQ_PRIORITY_HIGH - job->submit.priority];
+}
+
+/* Ends a job that the daemon does not have. why is NULL for success. */
+static void conclude(struct clq_job *job, const struct clq_error *why)
+{
+	ring_remove(&job->held_link);
+	staged_fini(&job->staged, !why);
+	job->info.state = CLQ_JOB_DONE;
+	if (why) {
+		job->info.state = why->code == CLQ_ECANCELLED ? CLQ_JOB_CANCELLED : CLQ_JOB_FAILED;
+		job->error = *why;
+	}
+	job->conn->unfinished_count--;
+	job->conn->news = true;
+}
+
+static void conclude_cancelled(struct clq_job *job)
+{
+	conclude(job, &(struct clq_error){ CLQ_ECANCELLED, "the job was cancelled" });
+}
+
+/* Puts a job that the daemon no longer has first in line. */
+static void run_again(struct clq_job *job, bool is_retry)
+{
+	if (job->cancelling) {
+		conclude_cancelled(job);
+		return;
+	}
+	job->earlier_retries = job->info.retries + is_retry;
+	job->info = (struct clq_job_info){ .retries = job->earlier_retries };
+	ring_insert_after(queue_of(job), &job->held_link);
+}
+
+static void result_accept(struct clq_job *job)
+{
+	const char *bases[WIRE_SLOTS] = { 0 };
+	struct clq_error why;
+	int rc = 0;
+
+	for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
+		if (job->staged.buffers[slot])
+			bases[slot] = job->staged.buffers[slot]->data;
+	if (job->verify)
+		rc = verify_result(&job->verifier, &job->staged.op, bases, &why);
+	if (rc == VERIFY_AGAIN || (rc == CLQ_EVERIFY && ++job->mismatches < MOST_MISMATCHES)) {
+		/* The fault may be in a copy that the device keeps. */
+		staged_renew(&job->staged);
+		run_again(job, rc == CLQ_EVERIFY);
+		return;
+	}
+	if (rc == CLQ_EVERIFY)
+		error_write(&why, rc, "the result failed the check on the host %d times: %s",
+			    MOST_MISMATCHES, why.message);
+	conclude(job, rc ? &why : NULL);
+}
+
+static void cancel_send(struct clq_job *job)
+{
+	struct wire_cancel body = { job->info.id };
+
+	uplink_send(&job->conn->uplink,
+		    (struct message){ WIRE_CANCEL, .body = &body, .body_bytes = sizeof(body) },
+		    NULL);
+}
+
+static bool status_decode(const struct frame *frame, struct wire_status *status)
+{
+	const struct wire_status *sent = frame->payload;
+
+	if (frame->header.type != WIRE_STATUS || frame->header.size < sizeof(sent->size) ||
+	    sent->size > frame->header.size)
+		return false;
+	struct_copy(status, sizeof(*status), sent, sent->size);
+	status->error.message[sizeof(status->error.message) - 1] = '\0';
+	status->info.device[sizeof(status->info.device) - 1] = '\0';
+	status->info.rung[sizeof(status->info.rung) - 1] = '\0';
+	return status->info.state <= CLQ_JOB_DONE ||
+	       (status->info.state <= CLQ_JOB_CANCELLED && status->error.code < 0);
+}
+
+static bool submission_answered(struct exchange *exchange, const struct frame *frame)
+{
+	struct clq_job *job = OWNER_OF(exchange, struct clq_job, submission);
+	bool was_nameless = job->info.id == 0;
+	struct wire_status status;
+
+	if (!status_decode(frame, &status))
+		return false;
+	job->info = status.info;
+	job->info.retries += job->earlier_retries;
+	if (!has_ended(job)) {
+		if (job->cancelling && was_nameless)
+			cancel_send(job);
+		return true;
+	}
+	exchange_end(exchange);
+	job->conn->sent_count--;
+	if (status.info.state == CLQ_JOB_DONE) {
+		result_accept(job);
+		return true;
+	}
+	job->log = strndup((const char *)frame->payload + status.size,
+			   frame->header.size - status.size);
+	conclude(job, &status.error);
+	return true;
+}
+
+static void submission_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
+{
+	struct clq_job *job = OWNER_OF(exchange, struct clq_job, submission);
+	struct clq_error cause = *why;
+
+	job->conn->sent_count--;
+	if (lost && ++job->losses < MOST_LOSSES) {
+		run_again(job, true);
+		return;
+	}
+	if (lost)
+		error_write(&cause, CLQ_ENODAEMON, "the daemon was lost %d times in this job (%s)",
+			    MOST_LOSSES, why->message);
+	else if (staged_refusal(&job->staged))
+		cause = *staged_refusal(&job->staged);
+	conclude(job, &cause);
+}
+
+static struct clq_job *held_first(struct clq_conn *conn)
+{
+	for (size_t i = 0; i < PRIORITY_COUNT; i++)
+		if (!ring_is_empty(&conn->held[i]))
+			return OWNER_OF(conn->held[i].next, struct clq_job, held_link);
+	return NULL;
+}
+
+void client_jobs_send(struct clq_conn *conn)
+{
+	struct uplink *uplink = &conn->uplink;
+	struct clq_job *job;
+
+	/* Nothing joins a backlog, where each queued buffer would hold a second descriptor. */
+	while (uplink->ready && !uplink->fault.code && !uplink->stream.queued_bytes &&
+	       conn->sent_count < MOST_SENT_JOBS && (job = held_first(conn))) {
+		ring_remove(&job->held_link);
+		staged_publish(&job->staged);
+		uplink_send(uplink,
+			    (struct message){ WIRE_SUBMIT, .body = &job->submit,
+					      .body_bytes = sizeof(job->submit),
+					      .trailer = &job->staged.op,
+					      .trailer_bytes = sizeof(job->staged.op) },
+			    &job->submission);
+		conn->sent_count++;
+	}
+}
+
+void client_jobs_fail(struct clq_conn *conn, const struct clq_error *why)
+{
+	for (struct clq_job *job; (job = held_first(conn));)
+		conclude(job, why);
+}
+
+static void record_free(struct clq_job *job)
+{
+	free(job->log);
+	free(job);
+}
+
+void client_jobs_free(struct clq_conn *conn)
+{
+	for (struct ring *at = conn->jobs.next, *next; at != &conn->jobs; at = next) {
+		next = at->next;
+		record_free(OWNER_OF(at, struct clq_job, link));
+	}
+}
+
+/* Shortens a label between characters of UTF-8. */
+static void label_copy(char *to, size_t bytes, const char *label)
+{
+	size_t length = strnlen(label, bytes - 1);
+
+	while (length && (label[length] & 0xc0) == 0x80)
+		length--;
+	memcpy(to, label, length);
+}
+
+static int options_apply(struct clq_job *job, const struct clq_job_options *given,
+			 struct clq_error *err)
+{
+	struct clq_job_options options = { 0 };
+	struct wire_submit *submit = &job->submit;
+
+	if (given && descriptor_copy("clq_job_options", &options, sizeof(options), given, err))
+		return CLQ_EINVAL;
+	if (options.flags & ~(uint32_t)CLQ_JOB_VERIFY || options.reserved)
+		return error_set(err, CLQ_EINVAL, "unknown job options: flags %#x, reserved %u",
+				 options.flags, options.reserved);
+	if (options.priority < CLQ_PRIORITY_LOW || options.priority > CLQ_PRIORITY_HIGH)
+		return error_set(err, CLQ_EINVAL, "unknown priority %d", options.priority);
+	*submit = (struct wire_submit){ .size = sizeof(*submit),
+					.op_size = sizeof(struct wire_op),
+					.op_count = 1,
+					.priority = options.priority,
+					.budget_ns = options.budget_ns };
+	if (options.device && (size_t)snprintf(submit->device, sizeof(submit->device), "%s",
+					       options.device) >= sizeof(submit->device))
+		return error_set(err, CLQ_EINVAL,
+				 "a device's name takes at most %zu bytes, not %zu",
+				 sizeof(submit->device) - 1, strlen(options.device));
+	if (options.label)
+		label_copy(submit->label, sizeof(submit->label), options.label);
+	job->verify = options.flags & CLQ_JOB_VERIFY;
+	return 0;
+}
+
+static int submit(struct clq_conn *conn, const struct described_op *described,
+		  const struct clq_job_options *options, struct clq_job **out,
+		  struct clq_error *err)
+{
+	struct clq_job *job = calloc(1, sizeof(*job));
+	int rc;
+
+	if (!job)
+		return error_set(err, CLQ_ENOMEM, "no memory for a job");
+	rc = options_apply(job, options, err);
+	if (!rc)
+		rc = staged_init(&job->staged, conn, described, err);
+	if (rc) {
+		free(job);
+		return rc;
+	}
+	job->conn = conn;
+	job->submission.answered = submission_answered;
+	job->submission.failed = submission_failed;
+	ring_append(&conn->jobs, &job->link);
+	ring_append(queue_of(job), &job->held_link);
+	conn->unfinished_count++;
+	connection_advance(conn, NULL);
+	*out = job;
+	return 0;
+}
+
+int clq_submit_gemm(struct clq_conn *conn, const struct clq_gemm_desc *desc,
+		    const struct clq_job_options *options, struct clq_job **job,
+		    struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_gemm(desc, &described, err);
+
+	*job = NULL;
+	return rc ? rc : submit(conn, &described, options, job, err);
+}
+
+int clq_submit_conv(struct clq_conn *conn, const struct clq_conv_desc *desc,
+		    const struct clq_job_options *options, struct clq_job **job,
+		    struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_conv(desc, &described, err);
+
+	*job = NULL;
+	return rc ? rc : submit(conn, &described, options, job, err);
+}
+
+int clq_submit_reduce(struct clq_conn *conn, const struct clq_reduce_desc *desc,
+		      const struct clq_job_options *options, struct clq_job **job,
+		      struct clq_error *err)
+{
+	struct described_op described;
+	int rc = describe_reduce(desc, &described, err);
+
+	*job = NULL;
+	return rc ? rc : submit(conn, &described, options, job, err);
+}
+
+int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)
+{
+	uint64_t until_ns =
+		timeout_ms < 0 ? UINT64_MAX : clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+
+	if (!has_ended(job))
+		connection_advance(job->conn, NULL);
+	while (!has_ended(job)) {
+		if (clock_now_ns() >= until_ns ||
+		    (!uplink_sleep(&job->conn->uplink, until_ns) && timeout_ms >= 0))
+			return error_set(err, CLQ_ETIMEDOUT, "the job has not ended yet");
+		connection_advance(job->conn, NULL);
+	}
+	if (job->error.code && err)
+		*err = job->error;
+	return job->error.code;
+}
+
+void clq_job_info(const struct clq_job *job, struct clq_job_info *info)
+{
+	uint32_t size = info->size;
+
+	struct_copy(info, size, &job->info, sizeof(job->info));
+	info->size = size;
+}
+
+const char *clq_job_log(const struct clq_job *job)
+{
+	return job->log ? job->log : "";
+}
+
+int clq_job_cancel(struct clq_job *job, struct clq_error *err)
+{
+	/* It cannot fail: a job whose daemon is lost meanwhile is not sent again. */
+	(void)err;
+	if (has_ended(job) || job->cancelling)
+		return 0;
+	job->cancelling = true;
+	if (!ring_is_empty(&job->held_link)) {
+		conclude_cancelled(job);
+	} else {
+		/* The request needs the number that comes with the daemon's first answer. */
+		if (job->info.id)
+			cancel_send(job);
+		connection_advance(job->conn, NULL);
+	}
+	uplink_watch(&job->conn->uplink, job->conn->news);
+	return 0;
+}
+
+void clq_job_destroy(struct clq_job *job)
+{
+	if (!job)
+		return;
+	clq_job_cancel(job, NULL);
+	clq_job_wait(job, -1, NULL);
+	ring_remove(&job->link);
+	record_free(job);
+}

@@ -1,0 +1,79 @@
+/*
+ * Checks results on the host, sharing no code with the kernels. A result is rejected only for an
+ * element that lies outside the error bound of its arithmetic, so a right one always passes.
+ */
+#ifndef LIB_VERIFY_H
+#define LIB_VERIFY_H
+
+#include "lib/number.h"
+#include "wire/wire.h"
+
+/* What a job's checks remember from run to run. Start from zeros. */
+struct verifier {
+	uint64_t random;
+	uint64_t last_digest;
+	bool has_digest;
+};
+
+#define VERIFY_AGAIN 1
+
+/*
+ * Takes a checked op and the start of each tensor's buffer. Returns 0, CLQ_EVERIFY, CLQ_ENOMEM, or
+ * VERIFY_AGAIN if the verdict needs a second run to compare with.
+ */
+int verify_result(struct verifier *verifier, const struct wire_op *op,
+		  const char *const bases[WIRE_SLOTS], struct clq_error *err);
+
+/* The rest is for the operations' checks. */
+
+struct check {
+	const struct wire_op *op;
+	const char *const *bases;
+	struct verifier *verifier;
+	struct precision computed, stored;
+	struct clq_error *err;
+};
+
+/* A sum, and the sum of its terms' sizes, which bounds its error. */
+struct tally {
+	struct number value;
+	long double size;
+};
+
+uint64_t check_random(struct check *check);
+
+static inline struct number check_load(const struct check *check, enum wire_slot slot, int64_t at)
+{
+	return number_load(check->op->tensors[slot].dtype, check->bases[slot], at);
+}
+
+/* A factor. Its size has a floor, so that the bound also covers its being flushed to zero. */
+static inline struct tally check_factor(const struct check *check, struct number value)
+{
+	return (struct tally){ value,
+			       number_size(value) + check->computed.least / check->computed.unit };
+}
+
+static inline void tally_add_product(struct tally *sum, struct tally a, struct tally b)
+{
+	sum->value = number_add(sum->value, number_multiply(a.value, b.value));
+	sum->size += a.size * b.size;
+}
+
+/* The error that a sum of so many real products may have, on the device and here together. */
+long double check_products_error(const struct check *check, long double terms, long double size);
+
+/* Whether a device may overflow on the way to a sum of that size. Any result is then right. */
+bool check_may_overflow(const struct check *check, long double size);
+
+/* Compares the output's element `at` with `want`, allowing `error` and the output's rounding. */
+int check_element(const struct check *check, int64_t at, struct number want, long double error);
+
+/* Writes the message for an element that is not `want`. */
+int check_reject(const struct check *check, int64_t at, struct number want);
+
+int verify_gemm(struct check *check);
+int verify_conv(struct check *check);
+int verify_reduce(struct check *check);
+
+#endif
