@@ -1,6 +1,7 @@
 """Fixtures for every end-to-end test. docs/testing.md describes them."""
 
 import contextlib
+import functools
 import os
 import signal
 
@@ -10,8 +11,35 @@ pytest.register_assert_rewrite("support")
 
 import support  # noqa: E402, F401 (it makes `clq` importable)
 from support.daemon import Daemon, Sandbox  # noqa: E402
+from support.layer import Layer  # noqa: E402
+from support.runner import Runner  # noqa: E402
 
 TIME_LIMIT_S = int(os.environ.get("CLQ_TEST_TIME_LIMIT", "300"))
+POCL_ICD = "/etc/OpenCL/vendors/pocl.icd"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run the `anydevice` tests on the GPU")
+    parser.addoption("--rungs", help="the rungs to force, with commas between them")
+
+
+def pytest_configure(config):
+    # Otherwise the outcome would depend on what else the machine has.
+    if not config.option.gpu and os.path.exists(POCL_ICD):
+        os.environ.setdefault("OCL_ICD_VENDORS", POCL_ICD)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.gpu:
+        items[:] = [item for item in items if item.get_closest_marker("anydevice")]
+
+
+def pytest_generate_tests(metafunc):
+    option = metafunc.config.option
+    rungs = option.rungs or ("auto,gpu,cpu,plain" if option.gpu else "gpu,cpu,plain")
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "rung" in metafunc.fixturenames and not any("rung" in mark.args[0] for mark in marks):
+        metafunc.parametrize("rung", rungs.split(","))
 
 
 @pytest.fixture(autouse=True)
@@ -49,13 +77,42 @@ def start_daemon():
 
 
 @pytest.fixture(scope="session")
-def daemon():
-    """A daemon with the default settings that many tests share: do not pause, reload or kill it."""
-    with Daemon() as shared:
-        yield shared
+def shared_daemon(pytestconfig):
+    """Gives the session's one daemon with these settings: do not pause, reload or kill it."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def get(**settings):
+            started = stack.enter_context(Daemon(**settings))
+            if pytestconfig.option.gpu:
+                types = [device["type"] for device in started.devices()]
+                assert "gpu" in types, f"OpenCL offers no GPU, only {types}"
+            return started
+
+        yield get
+
+
+@pytest.fixture(scope="session")
+def daemon(shared_daemon):
+    """The shared daemon with the default settings."""
+    return shared_daemon()
 
 
 @pytest.fixture
 def conn(daemon):
     with daemon.connect() as connection:
         yield connection
+
+
+@pytest.fixture
+def run(shared_daemon, rung):
+    """A Runner on each rung in turn."""
+    with shared_daemon(rung=rung).connect() as connection:
+        yield Runner(connection, rung)
+
+
+@pytest.fixture
+def layer():
+    """Pass its `env` to a daemon, to time the device's commands or to play faults."""
+    with Layer() as made:
+        yield made

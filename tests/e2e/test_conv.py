@@ -1,0 +1,92 @@
+"""Convolutions against NumPy, on every rung."""
+
+import numpy as np
+import pytest
+
+from support import cases
+from support.cases import Case, seeded
+
+pytestmark = pytest.mark.anydevice
+every_dtype = pytest.mark.parametrize("dtype", cases.REAL_DTYPES)
+
+
+@every_dtype
+def test_random_geometry_and_views(run, dtype):
+    for seed in range(40):
+        rng = seeded("conv", dtype, seed)
+        run(cases.random_conv(rng, dtype), rng, budget_ms=cases.pick(rng, (None, 0.05)))
+
+
+@pytest.mark.parametrize(
+    "x, w, options",
+    [
+        pytest.param((2, 37, 19, 23), (37, 1, 3, 3), {"groups": 37, "pad": 1}, id="depthwise"),
+        pytest.param((1, 6, 19, 23), (12, 1, 4, 2), {"groups": 6, "pad": "same"}, id="even"),
+        pytest.param((1, 700, 6, 6), (40, 700, 5, 5), {}, id="deep"),
+        pytest.param((1, 1, 40000), (1, 1, 20001), {"stride": 999}, id="long filter"),
+        pytest.param((1, 1, 41, 175), (32, 1, 5, 20), {"stride": 2}, id="speech"),
+        pytest.param((1, 260, 14, 14), (270, 260, 1, 1), {"stride": 2}, id="pointwise"),
+        pytest.param((1, 2, 3), (2, 2, 3), {"pad": 8, "boundary": "wrap"}, id="wraps thrice"),
+        pytest.param((0, 2, 5), (3, 2, 3), {}, id="no images"),
+        pytest.param((2, 0, 5), (3, 0, 3), {}, id="no channels"),
+        pytest.param((2, 2, 0), (3, 2, 3), {"pad": 2}, id="no pixels"),
+    ],
+)
+def test_unusual_shapes(run, x, w, options):
+    run(cases.conv(seeded(x, w), "f32", x, w, exact=True, bias=True, **options))
+
+
+def test_channels_last_views(run):
+    case = cases.conv(seeded("nhwc"), "f32", (2, 19, 13, 17), (35, 19, 3, 3), pad=1)
+    x, w = (np.moveaxis(run.conn.array(np.moveaxis(v, 1, -1)), -1, 1) for v in case.inputs)
+    out = np.moveaxis(run.conn.zeros((2, 13, 17, 35), "f4"), -1, 1)
+    case.check(run.conn.conv(x, w, pad=1, out=out))
+
+
+@every_dtype
+@pytest.mark.parametrize("boundary", ["zero", "wrap", "edge"])
+def test_steps_feed_the_output_back(run, dtype, boundary):
+    for steps, x, w in [(2, (1, 1, 301), (1, 1, 4)), (5, (2, 1, 33, 47), (1, 1, 3, 3))]:
+        rng = seeded(dtype, boundary, steps)
+        run(cases.conv(rng, dtype, x, w, pad="same", boundary=boundary, steps=steps), rng)
+    x, w = cases.conv(rng, dtype, (1, 20, 5, 6, 7), (20, 20, 3, 3, 3)).inputs
+    options = {"pad": 1, "boundary": boundary, "steps": 3, "relu": True}
+    run(Case("conv", x, w / 16, w[:, 0, 0, 0, 0], **options), rng)
+
+
+def test_a_shifting_stencil_goes_round_with_the_field_on_the_device(run):
+    x = cases.values(seeded("shift"), (1, 1, 64, 96), "f32")
+    w = np.zeros((1, 1, 3, 3), "f4")
+    w[0, 0, 0, 2] = 1
+    job = run.conn.submit_conv(x, w, pad=1, boundary="wrap", steps=101)
+    assert np.array_equal(job.wait(), np.roll(x, (101, -101), (2, 3)))
+    assert job.info().uploaded_bytes < 5 * x.nbytes
+
+
+def test_dilation_in_groups(run):
+    x, w = np.arange(50, dtype="f4").reshape(1, 2, 5, 5), np.ones((2, 1, 3, 3), "f4")
+    assert run.conn.conv(x, w, groups=2, dilation=2).ravel().tolist() == [108, 333]
+
+
+def test_padding_holds_nothing_of_an_earlier_job(run):
+    x, w = np.ones((1, 32, 9, 9), "f2"), np.ones((32, 32, 3, 3), "f2")
+    assert np.isnan(run.conn.conv(np.full((1, 32, 11, 11), np.nan, "f2"), w * np.nan)).all()
+    taps = np.array([2, *[3] * 7, 2])
+    assert (run.conn.conv(x, w, pad=1) == 32 * np.outer(taps, taps)).all()
+
+
+def test_a_window_wholly_in_the_padding_gives_the_bias(run):
+    case = cases.conv(
+        seeded("border"), "f32", (1, 3, 4, 4), (5, 3, 1, 1), bias=True, pad=3, stride=2
+    )
+    out = run(case)
+    for border in (out[0, :, 0], out[0, :, -1], out[0, :, :, 0], out[0, :, :, -1]):
+        assert (border == case.inputs[2][:, None]).all()
+
+
+@pytest.mark.parametrize("filters", [1, 40])
+def test_nan_stays_in_its_windows_and_passes_relu(run, filters):
+    x, w = cases.conv(seeded("nan"), "f32", (2, 9, 12, 12), (filters, 9, 3, 3), exact=True).inputs
+    x[0, 8, 5, 5], x[1, 0, 11, 11] = np.nan, np.inf
+    out = run(Case("conv", x, w, exact=True, pad=1, relu=True))
+    assert np.isnan(out[0]).sum() == 9 * filters

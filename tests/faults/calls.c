@@ -1,0 +1,64 @@
+/* The calls that the layer only makes fail. Releases never do: there is no remedy to test. */
+#include "layer.h"
+
+EXPORT cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms,
+			       cl_uint *num_platforms)
+{
+	MAY_REFUSE();
+	return REAL(clGetPlatformIDs)(num_entries, platforms, num_platforms);
+}
+
+EXPORT cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info param_name, size_t size,
+				void *value, size_t *size_ret)
+{
+	MAY_REFUSE();
+	return REAL(clGetPlatformInfo)(platform, param_name, size, value, size_ret);
+}
+
+EXPORT cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type device_type,
+			     cl_uint num_entries, cl_device_id *devices, cl_uint *num_devices)
+{
+	MAY_REFUSE();
+	return REAL(clGetDeviceIDs)(platform, device_type, num_entries, devices, num_devices);
+}
+
+EXPORT cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
+					     cl_command_queue_properties properties,
+					     cl_int *errcode_ret)
+{
+	MAY_REFUSE_OBJECT(errcode_ret);
+	return REAL(clCreateCommandQueue)(context, device, properties, errcode_ret);
+}
+
+EXPORT cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *errcode_ret)
+{
+	MAY_REFUSE_OBJECT(errcode_ret);
+	return REAL(clCreateKernel)(program, kernel_name, errcode_ret);
+}
+
+EXPORT cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
+				       cl_kernel_work_group_info param_name, size_t size,
+				       void *value, size_t *size_ret)
+{
+	MAY_REFUSE();
+	return REAL(clGetKernelWorkGroupInfo)(kernel, device, param_name, size, value, size_ret);
+}
+
+EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size,
+			     const void *arg_value)
+{
+	MAY_REFUSE();
+	return REAL(clSetKernelArg)(kernel, arg_index, arg_size, arg_value);
+}
+
+EXPORT cl_int clFlush(cl_command_queue command_queue)
+{
+	MAY_REFUSE();
+	return REAL(clFlush)(command_queue);
+}
+
+EXPORT cl_int clFinish(cl_command_queue command_queue)
+{
+	MAY_REFUSE();
+	return REAL(clFinish)(command_queue);
+}

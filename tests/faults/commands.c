@@ -1,0 +1,301 @@
+/* Device commands, from their enqueue to the release of their event. */
+#include "layer.h"
+#include "wire/clock.h"
+
+#include <err.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#define MAX_EVENTS 1024
+/* Shorter reads are taken for the program's bookkeeping, and are not flipped. */
+#define MIN_RESULT_BYTES 32
+
+struct command {
+	cl_event event;
+	struct record record;
+	char subject[48];
+	bool warm_up, recorded, simulated;
+	uint64_t cpu_start_ns;
+	uint64_t ready_ns; /* it does not complete before this */
+	double timestamp_scale;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct command commands[MAX_EVENTS];
+
+static uint64_t thread_cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static bool strikes(const struct command *command, enum fault fault, double *value)
+{
+	return !command->warm_up && layer_fires(fault, command->subject, value);
+}
+
+/* Gives the slot that holds `wanted` to `event`. Then only the event's user touches the slot. */
+static struct command *slot_swap(cl_event wanted, cl_event event)
+{
+	struct command *slot = commands;
+
+	pthread_mutex_lock(&lock);
+	while (slot < commands + MAX_EVENTS && slot->event != wanted)
+		slot++;
+	if (slot == commands + MAX_EVENTS)
+		errx(1, wanted ? "an event that no command made, or was released" : "events leak");
+	slot->event = event;
+	pthread_mutex_unlock(&lock);
+	return slot;
+}
+
+static struct command *command_of(cl_event event)
+{
+	return slot_swap(event, event);
+}
+
+static cl_ulong timestamp(cl_event event, cl_profiling_info which)
+{
+	cl_ulong ns = 0;
+
+	REAL(clGetEventProfilingInfo)(event, which, sizeof(ns), &ns, NULL);
+	return ns;
+}
+
+static void record_append(struct record record)
+{
+	struct shared *shared = layer_shared();
+	uint64_t index = shared->record_count++, start_ns = record.start_ns;
+
+	if (index >= LAYER_RECORDS)
+		return;
+	record.start_ns = 0;
+	shared->records[index] = record;
+	atomic_thread_fence(memory_order_release);
+	shared->records[index].start_ns = start_ns;
+}
+
+static void command_record(struct command *command)
+{
+	double limit_ms;
+
+	command->recorded = true;
+	if (!command->simulated && !command->warm_up)
+		command->record.device_ns = timestamp(command->event, CL_PROFILING_COMMAND_END) -
+					    timestamp(command->event, CL_PROFILING_COMMAND_START);
+	record_append(command->record);
+	if (strikes(command, FAULT_WATCHDOG, &limit_ms) &&
+	    (double)command->record.device_ns > limit_ms * 1e6) {
+		layer_shared()->resets++;
+		layer_kill_device();
+	}
+}
+
+static cl_int command_wait(struct command *command)
+{
+	cl_int status = REAL(clWaitForEvents)(1, &command->event);
+
+	while (clock_now_ns() < command->ready_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = 50000 }, NULL);
+	if (!command->recorded)
+		command_record(command);
+	return layer_device_dead() ? CL_OUT_OF_RESOURCES : status;
+}
+
+static cl_int command_begin(struct command *command, cl_command_queue queue, const char *kind,
+			    const char *name, uint64_t size)
+{
+	cl_command_queue_properties properties = 0;
+	double capacity_bytes;
+
+	REAL(clGetCommandQueueInfo)(queue, CL_QUEUE_PROPERTIES, sizeof(properties), &properties, 0);
+	*command = (struct command){ .record.size = size, .timestamp_scale = 1 };
+	command->warm_up = *name && !(properties & CL_QUEUE_PROFILING_ENABLE);
+	snprintf(command->subject, sizeof(command->subject), "%s%s%s", kind, *name ? " " : "",
+		 name);
+	snprintf(command->record.kind, sizeof(command->record.kind), "%s",
+		 command->warm_up ? "warm-up" : kind);
+	snprintf(command->record.name, sizeof(command->record.name), "%s", name);
+	if (strikes(command, FAULT_ABORT, NULL)) {
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+		abort();
+	}
+	if (strikes(command, FAULT_CAPACITY, &capacity_bytes) &&
+	    (double)layer_live_bytes() > capacity_bytes)
+		return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+	command->record.start_ns = clock_now_ns();
+	command->cpu_start_ns = thread_cpu_ns();
+	return CL_SUCCESS;
+}
+
+/* Takes over once the driver has the command. */
+static cl_int command_end(struct command *command, cl_int status, cl_bool blocking, cl_event *event)
+{
+	double slowdown;
+
+	if (status)
+		return status;
+	if (strikes(command, FAULT_CLOCK, &slowdown)) {
+		REAL(clWaitForEvents)(1, &command->event);
+		command->simulated = true;
+		command->record.device_ns =
+			(uint64_t)(slowdown * (double)(thread_cpu_ns() - command->cpu_start_ns));
+		command->ready_ns = command->record.start_ns + command->record.device_ns;
+	}
+	strikes(command, FAULT_TIMESTAMPS, &command->timestamp_scale);
+	if (strikes(command, FAULT_HANG, NULL))
+		command->ready_ns = UINT64_MAX;
+	if (strikes(command, FAULT_DEAD, NULL)) {
+		command_wait(command);
+		layer_kill_device();
+	}
+	if (blocking || !event)
+		status = command_wait(command);
+	if (!event) {
+		REAL(clReleaseEvent)(command->event);
+		return status;
+	}
+	*slot_swap(NULL, command->event) = *command;
+	layer_shared()->live_events++;
+	*event = command->event;
+	return status;
+}
+
+EXPORT cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
+				   size_t offset, size_t size, const void *ptr, cl_uint num_events,
+				   const cl_event *wait_list, cl_event *event)
+{
+	struct command command;
+	cl_int status;
+
+	MAY_REFUSE();
+	status = command_begin(&command, queue, "write", "", size);
+	if (!status)
+		status = REAL(clEnqueueWriteBuffer)(queue, buffer, CL_FALSE, offset, size, ptr,
+						    num_events, wait_list, &command.event);
+	return command_end(&command, status, blocking, event);
+}
+
+EXPORT cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
+				  size_t offset, size_t size, void *ptr, cl_uint num_events,
+				  const cl_event *wait_list, cl_event *event)
+{
+	struct command command;
+	double value_bytes;
+	cl_int status;
+
+	MAY_REFUSE();
+	status = command_begin(&command, queue, "read", "", size);
+	if (!status)
+		status = REAL(clEnqueueReadBuffer)(queue, buffer, CL_FALSE, offset, size, ptr,
+						   num_events, wait_list, &command.event);
+	if (!status && size >= MIN_RESULT_BYTES && strikes(&command, FAULT_FLIP, &value_bytes)) {
+		REAL(clWaitForEvents)(1, &command.event);
+		((unsigned char *)ptr)[(size_t)value_bytes - 1] ^= 0x40;
+	}
+	return command_end(&command, status, blocking, event);
+}
+
+static bool local_memory_fits(cl_kernel kernel)
+{
+	cl_ulong bytes = 0;
+	double limit;
+
+	if (!layer_fires(FAULT_LIMIT, "LOCAL_MEM_SIZE", &limit))
+		return true;
+	REAL(clGetKernelWorkGroupInfo)
+	(kernel, 0, CL_KERNEL_LOCAL_MEM_SIZE, sizeof(bytes), &bytes, 0);
+	return (double)bytes <= limit;
+}
+
+EXPORT cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint work_dim,
+				     const size_t *offset, const size_t *global_work_size,
+				     const size_t *local_work_size, cl_uint num_events,
+				     const cl_event *wait_list, cl_event *event)
+{
+	size_t global[3] = { 1, 1, 1 }, local[3] = { 1, 1, 1 }, groups = 1;
+	struct command command;
+	char name[32] = "?";
+	cl_int status;
+
+	MAY_REFUSE();
+	if (!local_memory_fits(kernel))
+		return CL_OUT_OF_RESOURCES;
+	for (cl_uint axis = 0; axis < work_dim && axis < 3; axis++) {
+		global[axis] = global_work_size[axis];
+		local[axis] = local_work_size ? local_work_size[axis] : 1;
+		groups *= global[axis] / local[axis];
+	}
+	REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, sizeof(name), name, NULL);
+	status = command_begin(&command, queue, "kernel", name, groups);
+	if (status)
+		return status;
+	if (strikes(&command, FAULT_UNFINISHED, NULL))
+		global[0] = global[0] / local[0] / 2 * local[0];
+	if (global[0])
+		status = REAL(clEnqueueNDRangeKernel)(queue, kernel, work_dim, offset, global,
+						      local_work_size, num_events, wait_list,
+						      &command.event);
+	else
+		status = REAL(clEnqueueMarkerWithWaitList)(queue, 0, NULL, &command.event);
+	return command_end(&command, status, CL_FALSE, event);
+}
+
+EXPORT cl_int clWaitForEvents(cl_uint num_events, const cl_event *event_list)
+{
+	cl_int status = CL_SUCCESS;
+
+	MAY_REFUSE();
+	for (cl_uint i = 0; i < num_events && !status; i++)
+		status = command_wait(command_of(event_list[i]));
+	return status;
+}
+
+EXPORT cl_int clGetEventInfo(cl_event event, cl_event_info param_name, size_t size, void *value,
+			     size_t *size_ret)
+{
+	cl_int status;
+
+	MAY_REFUSE();
+	status = REAL(clGetEventInfo)(event, param_name, size, value, size_ret);
+	if (!status && value && param_name == CL_EVENT_COMMAND_EXECUTION_STATUS &&
+	    clock_now_ns() < command_of(event)->ready_ns)
+		*(cl_int *)value = CL_RUNNING;
+	return status;
+}
+
+EXPORT cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info param_name, size_t size,
+				      void *value, size_t *size_ret)
+{
+	struct command *command;
+	cl_int status;
+
+	MAY_REFUSE();
+	status = REAL(clGetEventProfilingInfo)(event, param_name, size, value, size_ret);
+	if (status || !value || param_name != CL_PROFILING_COMMAND_END)
+		return status;
+	command = command_of(event);
+	if (!command->recorded)
+		command_record(command);
+	*(cl_ulong *)value =
+		timestamp(event, CL_PROFILING_COMMAND_START) +
+		(cl_ulong)(int64_t)(command->timestamp_scale * (double)command->record.device_ns);
+	return CL_SUCCESS;
+}
+
+EXPORT cl_int clReleaseEvent(cl_event event)
+{
+	struct command *command = command_of(event);
+
+	if (!command->recorded && !layer_device_dead())
+		command_wait(command);
+	slot_swap(event, NULL);
+	layer_shared()->live_events--;
+	return REAL(clReleaseEvent)(event);
+}
