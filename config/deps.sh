@@ -6,7 +6,7 @@ set -eu
 packages="gcc make libc6-dev binutils pkg-config libuv1-dev libinih-dev libjansson-dev
 	ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd
 	libcmocka-dev oclgrind python3 python3-numpy python3-pytest python3-pytest-xdist
-	python3-onnx libonnx-testdata"
+	libopenblas0-pthread python3-onnx libonnx-testdata"
 if [ "${1:-}" = lint ]; then
 	packages="$packages git clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
 fi

@@ -7,6 +7,8 @@ import signal
 
 import pytest
 
+# OpenBLAS's idle threads spin, and would take the cores from the device and the other tests.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 pytest.register_assert_rewrite("support")
 
 import support  # noqa: E402, F401 (it makes `clq` importable)

@@ -1,22 +1,14 @@
 """Lengths at which counters and running sums give out, and work that exceeds the memory limit."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import clq
-from support import cases
+from support import cases, memory_bytes
 from support.cases import seeded
 from support.runner import Runner
 
 MIB = 1 << 20
-
-
-def memory_bytes(pid, field):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
 
 
 @pytest.mark.anydevice
@@ -95,10 +87,10 @@ def test_the_worker_stays_within_the_limit_at_ten_times_its_size(start_daemon, l
     for job, _ in submit(x[:300]):
         job.wait()
     worker = daemon.devices()[0]["worker_pid"]
-    overhead = peak = memory_bytes(worker, "RssAnon")
+    overhead = peak = memory_bytes(worker)
     for job, value in submit(x):
         while job.progress() < 1 and job.info().state != "failed":
-            peak = max(peak, memory_bytes(worker, "RssAnon"))
+            peak = max(peak, memory_bytes(worker))
         assert (job.wait() == value).all()
     assert limit // 8 < layer.shared.peak_bytes <= limit
     assert peak - overhead <= limit + 16 * MIB

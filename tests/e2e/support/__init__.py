@@ -4,6 +4,7 @@ Importing this puts the checkout's `clq` package on the path and points it at th
 """
 
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -15,6 +16,11 @@ CLQ = BUILD / "bin/clq"
 
 sys.path.insert(0, str(ROOT / "client/python"))
 os.environ.setdefault("CLQ_LIBRARY", str(BUILD / "lib/libclq-client.so"))
+
+
+def memory_bytes(pid, field="RssAnon"):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
 
 
 def wait_until(condition, timeout=60, interval=0.01):

@@ -1,0 +1,151 @@
+"""Many clients run many small jobs while the driver fails again and again.
+
+It passes if every job gives the bits of a checked run without faults, and if the memory and
+descriptors of the daemon and its worker are no higher at the end than early on.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import itertools
+import os
+import sys
+import threading
+import time
+
+import numpy as np
+
+from support import cases, memory_bytes, wait_until
+from support.cases import seeded
+from support.daemon import Daemon
+from support.layer import Layer
+
+import clq  # isort: skip (`support` makes it importable)
+
+FAULTS = [
+    ("dead", "*", 0),
+    ("abort", "*", 0),
+    ("unfinished", "kernel *", 0),
+    ("call", "*", -5),
+    ("hang", "*", 0),
+    ("call", "clCreateBuffer", -4),
+]
+JOBS_PER_CONNECTION = 200
+MIB = 1 << 20
+# What the allocator and the driver may keep, without it counting as growth.
+SLACK = {"clqd MiB": 2, "clqd descriptors": 8, "worker MiB": 32, "worker descriptors": 8}
+
+
+def known_jobs(conn):
+    """Cases, each with the bytes of its result."""
+    jobs = []
+    for seed in range(60):
+        rng = seeded("soak", seed)
+        for case in (
+            cases.random_gemm(rng, cases.pick(rng, ("f32", "c128")), 200_000),
+            cases.random_conv(rng, "f32", 50_000),
+            cases.random_reduce(rng, "f32", cases.pick(rng, ("sum", "var", "argmax")), 20_000),
+        ):
+            result = case.submit(conn).wait()
+            case.check(result)
+            jobs.append((case, result.tobytes()))
+    return jobs
+
+
+class Soak:
+    def __init__(self, daemon, layer, options):
+        self.daemon, self.layer, self.options = daemon, layer, options
+        with daemon.connect() as conn:
+            self.jobs = known_jobs(conn)
+        self.tickets = itertools.count()
+        self.outcomes = collections.Counter()
+        self.lock = threading.Lock()
+        self.faults = 0
+        self.samples = []
+
+    def run_job(self, conn, rng):
+        case, expected = cases.pick(rng, self.jobs)
+        try:
+            inputs = [conn.array(x) for x in case.inputs] if rng.random() < 0.5 else None
+            priority = cases.pick(rng, ("low", "normal", "high"))
+            result = case.submit(conn, inputs, priority=priority).wait(300)
+        except clq.Error as error:
+            return f"lost: {error}"
+        return "right" if result.tobytes() == expected else f"wrong: {case}"
+
+    def client(self, number):
+        rng = seeded("client", number)
+        while True:
+            with clq.Connection(self.daemon.socket) as conn:
+                for _ in range(JOBS_PER_CONNECTION):
+                    if next(self.tickets) >= self.options.jobs:
+                        return
+                    outcome = self.run_job(conn, rng)
+                    with self.lock:
+                        self.outcomes[outcome] += 1
+
+    def ended(self):
+        with self.lock:
+            return self.outcomes.total()
+
+    def inject(self, clients):
+        """Spreads the faults over the jobs, one at a time, and takes a sample before each."""
+        rng = seeded("faults")
+        for number in range(self.options.faults):
+            due = (number + 1) * self.options.jobs // (self.options.faults + 2)
+            wait_until(lambda due=due: self.ended() >= due or clients[0].done(), 600)
+            self.samples.append(self.sample())
+            rule = self.layer.add(*FAULTS[number % len(FAULTS)], skip=rng.integers(20), count=1)
+            wait_until(lambda rule=rule: rule.fired or clients[0].done(), 600)
+            self.faults += rule.fired
+            rule.remove()
+
+    def sample(self):
+        worker = wait_until(lambda: self.daemon.devices()[0]["worker_pid"])
+        figures = {}
+        for name, pid in (("clqd", self.daemon.process.pid), ("worker", worker)):
+            figures[f"{name} MiB"] = memory_bytes(pid) / MIB
+            # The processes are not dumpable, so only root can list their descriptors.
+            if os.geteuid() == 0:
+                figures[f"{name} descriptors"] = len(os.listdir(f"/proc/{pid}/fd"))
+        return figures
+
+    def growth(self):
+        """Prints each figure's peak in the first and last third, and names those that grew."""
+        third = max(len(self.samples) // 3, 1)
+        for name in self.samples[0]:
+            series = np.array([sample[name] for sample in self.samples])
+            early, late = series[:third].max(), series[-third:].max()
+            print(f"{name}: at most {early:.1f} in the first third, {late:.1f} in the last")
+            in_flight = 4 * self.options.clients if "descriptors" in name else 0
+            if late > early + SLACK[name] + in_flight:
+                yield name
+
+    def run(self):
+        start = time.monotonic()
+        with concurrent.futures.ThreadPoolExecutor(self.options.clients) as pool:
+            clients = [pool.submit(self.client, n) for n in range(self.options.clients)]
+            self.inject(clients)
+            for client in clients:
+                client.result()
+        print(f"{self.options.clients} clients, {self.faults} faults", end=", ")
+        print(f"{time.monotonic() - start:.0f} s: {dict(self.outcomes)}")
+        grown = list(self.growth())
+        all_right = self.outcomes == {"right": self.options.jobs}
+        return all_right and self.faults == self.options.faults and not grown
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--faults", type=int, default=200)
+    options = parser.parse_args()
+    with Layer() as layer, Daemon(env=layer.env, watchdog_ms=1000) as daemon:
+        passed = Soak(daemon, layer, options).run()
+        print("passed" if passed else f"{daemon.log()[-4000:]}FAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

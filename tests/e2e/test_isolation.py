@@ -1,0 +1,55 @@
+"""Nothing that a device's memory held before reaches a client, whatever the driver does."""
+
+import contextlib
+import os
+
+import numpy as np
+import pytest
+
+import clq
+from support import cases
+from support.cases import seeded
+from support.runner import Runner
+
+NOBODY = 65534
+SECRET = np.float32(1234.5678)
+
+
+def test_results_owe_nothing_to_what_new_buffers_hold(start_daemon, layer, rung):
+    layer.add("dirty", "", 0xFF)
+    run = Runner(start_daemon(env=layer.env, rung=rung).connect(), rung)
+    for seed in range(8):
+        rng = seeded("dirty", seed)
+        run(cases.random_gemm(rng, "f32"), rng)
+        run(cases.random_conv(rng, "f32"), rng)
+        run(cases.random_reduce(rng, "f32", cases.pick(rng, ("sum", "var", "argmax"))), rng)
+
+
+@contextlib.contextmanager
+def acting_as(uid):
+    os.setegid(uid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be a second user")
+def test_a_kernel_that_never_ran_does_not_hand_over_another_users_result(start_daemon, layer):
+    daemon = start_daemon(env=layer.env, daemon={"group": "nogroup"})
+    daemon.dir.chmod(0o755)
+    owner = daemon.connect()
+    with acting_as(NOBODY):
+        other = daemon.connect()
+    identity = np.eye(70, dtype="f4")
+    other.matmul(identity, identity)
+    assert (owner.matmul(np.full((70, 70), SECRET), identity) == SECRET).all()
+
+    # The output's memory is visible to its owner even if the job fails.
+    out = other.zeros((70, 70), "f4")
+    rule = layer.add("unfinished", "kernel *")
+    with pytest.raises(clq.Error):
+        other.matmul(identity, identity, out=out)
+    assert rule.fired and not (out == SECRET).any()
