@@ -62,6 +62,15 @@ struct clq_conn;
  */
 CLQ_API int clq_connect(const char *path, struct clq_conn **conn, struct clq_error *err);
 
+enum clq_socket_origin {
+	CLQ_SOCKET_ENVIRONMENT = 1,
+	CLQ_SOCKET_SYSTEM = 2,
+	CLQ_SOCKET_USER = 3,
+};
+
+/* The socket that clq_connect takes for NULL, and why. It need not exist. origin may be NULL. */
+CLQ_API int clq_default_socket(char *path, size_t bytes, uint32_t *origin, struct clq_error *err);
+
 /* Cancels the connection's jobs, and frees them and its buffers. conn may be NULL. */
 CLQ_API void clq_disconnect(struct clq_conn *conn);
 

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* The kernels keep an index in two f32. */
+#define MAX_INDEXED_ELEMENTS (INT64_C(1) << 48)
+
 enum result_type {
 	AS_INPUT,
 	REAL,
@@ -72,6 +75,9 @@ int reduce_result(const struct wire_op *op, struct wire_tensor *result, struct c
 		if (!reduced || op->flags & CLQ_REDUCE_KEEPDIMS)
 			result->shape[result->rank++] = reduced ? 1 : x->shape[axis];
 	}
+	if (kinds[kind].type == INDEX && tensor_count(x) > MAX_INDEXED_ELEMENTS)
+		return error_set(err, CLQ_ERANGE, "%s takes at most 2^48 elements, and X is %s",
+				 kinds[kind].name, tensor_shape_text(x).text);
 	if (kinds[kind].type != AS_INPUT)
 		result->dtype = kinds[kind].type == REAL ? dtype_real(x->dtype) : CLQ_I64;
 	return 0;

@@ -1,0 +1,50 @@
+#include "ops/kernel.h"
+
+#include "wire/tensor.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A GPU's compute unit runs about so many items of a light kernel at once. */
+#define ITEMS_PER_UNIT 1024
+
+void kernel_spec_init(struct kernel_spec *spec, const struct kernel_source *source,
+		      const struct device_caps *caps, uint32_t dtype, uint32_t local_size)
+{
+	*spec = (struct kernel_spec){ .source = source, .local_size = local_size };
+	spec->groups_per_unit = caps->is_cpu	  ? 1
+				: local_size < 32 ? ITEMS_PER_UNIT / 32
+						  : ITEMS_PER_UNIT / local_size;
+	kernel_spec_define(spec, "LOCAL", local_size);
+	kernel_spec_define(spec, "F64", dtype_needs_f64(dtype));
+	kernel_spec_define(spec, "HALF", dtype == CLQ_F16);
+	kernel_spec_define(spec, "COMPLEX", dtype_is_complex(dtype));
+	kernel_spec_define(spec, "FUSED", caps->fused || dtype_needs_f64(dtype));
+}
+
+void kernel_spec_define(struct kernel_spec *spec, const char *name, uint32_t value)
+{
+	size_t used = strlen(spec->options);
+
+	snprintf(spec->options + used, sizeof(spec->options) - used, "%s-D%s=%u", used ? " " : "",
+		 name, value);
+}
+
+uint32_t real_bytes(uint32_t dtype)
+{
+	return dtype_needs_f64(dtype) ? 8 : 4;
+}
+
+int64_t real_bits(uint32_t dtype, double value)
+{
+	union {
+		double real;
+		int64_t bits;
+	} wide = { value };
+	union {
+		float real;
+		uint32_t bits;
+	} narrow = { (float)value };
+
+	return dtype_needs_f64(dtype) ? wide.bits : narrow.bits;
+}

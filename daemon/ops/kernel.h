@@ -1,0 +1,51 @@
+/* Describes a kernel to build: embedded source and options. */
+#ifndef OPS_KERNEL_H
+#define OPS_KERNEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL_ARRAYS 4
+#define KERNEL_FILES 5
+
+/* What the operations need to know of a device. */
+struct device_caps {
+	bool is_cpu, f64;
+	bool fused; /* multiply-add in f32 */
+	uint32_t compute_units;
+	uint32_t max_local_size;
+	uint32_t vector_floats;	    /* in a register */
+	uint32_t nvidia_capability; /* 90 for 9.0; 0 on other devices */
+	uint64_t local_bytes, max_alloc_bytes;
+	double flops; /* a rough peak, per second */
+};
+
+/* Its parameters are SLICE (see common.cl), a struct of args_bytes, and the arrays. */
+struct kernel_source {
+	const char *name;
+	uint32_t args_bytes, array_count;
+	const char *files[KERNEL_FILES];
+};
+
+extern const struct kernel_source pack_source, multiply_gpu_source, multiply_cpu_source,
+	direct_source, finish_source, pad_source, offsets_source, reduce_rows_source,
+	reduce_columns_source, reduce_fold_source;
+
+struct kernel_spec {
+	const struct kernel_source *source;
+	uint32_t local_size;
+	uint32_t groups_per_unit; /* that a compute unit runs at once */
+	char options[256];
+};
+
+void kernel_spec_init(struct kernel_spec *spec, const struct kernel_source *source,
+		      const struct device_caps *caps, uint32_t dtype, uint32_t local_size);
+
+/* Adds -Dname=value. */
+void kernel_spec_define(struct kernel_spec *spec, const char *name, uint32_t value);
+
+/* The type that a dtype is computed in: its size, and a value as the kernels take it. */
+uint32_t real_bytes(uint32_t dtype);
+int64_t real_bits(uint32_t dtype, double value);
+
+#endif

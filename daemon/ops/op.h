@@ -1,0 +1,149 @@
+/*
+ * What an operation tells the worker. It picks kernels (a variant), names the axes along which
+ * it may be cut into panels, and lays out each panel as phases. None of this touches a device.
+ */
+#ifndef OPS_OP_H
+#define OPS_OP_H
+
+#include "kernels/args.h"
+#include "ops/kernel.h"
+#include "ops/region.h"
+#include "worker/protocol.h"
+
+#include <complex.h>
+#include <stdbool.h>
+
+#define VARIANT_KERNELS 6
+#define PLAN_AXES 9
+#define PLAN_ARRAYS 10
+#define PANEL_PHASES 16
+
+/* How a product is tiled. All in real scalars. */
+struct tiling {
+	uint32_t tile_m, tile_n;
+	uint32_t strip_m, strip_n; /* of the packed operands; m and n are padded to these */
+	uint32_t deep;		   /* k is padded to this */
+	uint32_t step;
+	uint32_t packed_bytes; /* per scalar */
+	bool direct;
+};
+
+/* How a reduction's first pass divides its work. */
+struct blocking {
+	bool rows;
+	uint32_t block;	     /* elements that make one state */
+	uint32_t unit_width; /* columns in a unit */
+	uint32_t workers;    /* teams or items in a group */
+};
+
+/* A set of kernels that does an operation. Unused ones have no source. */
+struct variant {
+	char name[64]; /* with the op and the dtype, it identifies the variant */
+	enum rung rung;
+	uint32_t local_size;
+	struct kernel_spec kernels[VARIANT_KERNELS];
+	union {
+		struct tiling tiling;
+		struct blocking blocking;
+	};
+};
+
+/*
+ * Panels along a summed axis add to the same outputs. They run in order, and such an axis is cut
+ * only into a power of two of quanta, and only once the summed axes before it are down to one.
+ */
+struct plan_axis {
+	int64_t length, quantum;
+	bool summed;
+	int64_t extent; /* of a panel */
+};
+
+struct plan {
+	const struct wire_op *op;
+	const struct variant *variant;
+	struct plan_axis axes[PLAN_AXES];
+	uint32_t axis_count;
+	uint64_t array_bytes[PLAN_ARRAYS]; /* 0 for an array that is not used */
+	uint64_t bytes;
+	bool cut_for_memory;
+
+	/* An op that feeds on its own output goes through all panels once per round. */
+	uint64_t panels_per_round, rounds;
+	uint64_t passes_per_round;
+};
+
+enum phase_kind {
+	PHASE_KERNEL,
+	PHASE_UPLOAD,
+	PHASE_DOWNLOAD
+};
+
+#define NO_ARRAY PLAN_ARRAYS
+
+struct phase {
+	enum phase_kind kind;
+	uint8_t arrays[KERNEL_ARRAYS]; /* a transfer has one */
+	uint32_t kernel;	       /* in the variant */
+	uint64_t tiles;
+	uint64_t light_tiles; /* so many at the end have less to do than the others */
+	uint32_t steps;
+	union {
+		struct region region;
+		struct pack_args pack;
+		struct multiply_args multiply;
+		struct direct_args direct;
+		struct finish_args finish;
+		struct pad_args pad;
+		struct offsets_args offsets;
+		struct partial_args partial;
+		struct fold_args fold;
+	} args;
+};
+
+struct panel {
+	int64_t start[PLAN_AXES], count[PLAN_AXES];
+	bool first, last; /* of the panels that add to these outputs */
+	uint64_t round;
+
+	struct phase phases[PANEL_PHASES];
+	uint32_t phase_count;
+	/* Phases from loop_begin to before loop_end run loop_count times. */
+	uint32_t loop_begin, loop_end;
+	uint64_t loop_count;
+};
+
+/* A small op's inputs, dense, for its known answer. */
+struct probe_inputs {
+	const double complex *values[WIRE_OUT];
+};
+
+struct op_ops {
+	/* Fills in a variant whose rung and local_size are set. False if there is none such. */
+	bool (*choose)(const struct wire_op *op, const struct device_caps *caps,
+		       struct variant *variant);
+	/* Calls plan_axis for each axis, the summed ones last. */
+	void (*axes)(struct plan *plan);
+	/* The most bytes that each array needs in a panel of the plan's extents. */
+	void (*measure)(const struct plan *plan, double bytes[PLAN_ARRAYS]);
+	/* Appends the phases of the panel whose place is filled in. */
+	void (*lay_out)(const struct plan *plan, struct panel *panel);
+	/* How often the op feeds on its own output. May be NULL, for once. */
+	uint64_t (*passes)(const struct wire_op *op);
+
+	/* Makes a copy of op into a small one that the variant can run: shapes and parameters. */
+	void (*probe)(const struct variant *variant, struct wire_op *op);
+	/* The right value of one of that op's outputs. */
+	double complex (*expect)(const struct wire_op *op, const struct probe_inputs *inputs,
+				 int64_t index);
+};
+
+extern const struct op_ops gemm_ops, conv_ops, reduce_ops;
+
+const struct op_ops *op_ops_of(const struct wire_op *op);
+
+static inline uint32_t op_dtype(const struct wire_op *op)
+{
+	return op->tensors[WIRE_IN0].dtype;
+}
+
+#endif

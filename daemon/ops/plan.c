@@ -1,0 +1,225 @@
+#include "ops/plan.h"
+
+#include "ops/arith.h"
+#include "wire/error.h"
+#include "wire/op.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#define MIB 1048576.0
+
+/* The kernels' indices have 32 bits. */
+#define MAX_ARRAY_BYTES (4096 * MIB)
+
+/* A lost device costs the panel in hand, so a panel is about this long at the device's peak. */
+#define PANEL_SECONDS 2.0
+/* What a pass costs against that peak, being bound by memory and by its launches. */
+#define PASS_SLOWDOWN 32
+#define PASS_LEAST_SECONDS 1e-4
+
+const struct op_ops *op_ops_of(const struct wire_op *op)
+{
+	static const struct op_ops *const table[] = {
+		[WIRE_OP_GEMM] = &gemm_ops,
+		[WIRE_OP_CONV] = &conv_ops,
+		[WIRE_OP_REDUCE] = &reduce_ops,
+	};
+
+	return table[op->type];
+}
+
+void plan_axis(struct plan *plan, int64_t length, int64_t quantum, bool summed)
+{
+	assert(plan->axis_count < PLAN_AXES);
+	plan->axes[plan->axis_count++] = (struct plan_axis){ length, quantum, summed, length };
+}
+
+static int64_t axis_panels(const struct plan_axis *axis)
+{
+	return axis->length ? divide_up(axis->length, axis->extent) : 1;
+}
+
+/* Sizes come in eight classes per power of two, so that one job's arrays suit the next. */
+static double size_class(double bytes)
+{
+	double grain = bytes > 0 ? fmax(ldexp(1, ilogb(bytes) - 3), 4096) : 1;
+
+	return ceil(bytes / grain) * grain;
+}
+
+struct footprint {
+	double array_bytes[PLAN_ARRAYS];
+	double bytes;  /* before rounding, to see every gain */
+	double excess; /* over the limit for one array */
+	double total;
+};
+
+static struct footprint footprint_of(const struct plan *plan, const struct device_caps *caps)
+{
+	double most = fmin(MAX_ARRAY_BYTES, (double)caps->max_alloc_bytes);
+	struct footprint footprint = { .bytes = 0 };
+
+	op_ops_of(plan->op)->measure(plan, footprint.array_bytes);
+	for (int i = 0; i < PLAN_ARRAYS; i++) {
+		double *bytes = &footprint.array_bytes[i];
+
+		footprint.bytes += *bytes;
+		footprint.excess += fmax(*bytes - most, 0);
+		*bytes = fmin(size_class(*bytes), fmax(most, *bytes));
+		footprint.total += *bytes;
+	}
+	return footprint;
+}
+
+static int64_t extent_halved(const struct plan_axis *axis)
+{
+	int64_t quanta = divide_up(axis->extent, axis->quantum);
+
+	return axis->quantum * (axis->summed ? INT64_C(1) << (bit_length((uint64_t)quanta - 1) - 1)
+					     : (quanta + 1) / 2);
+}
+
+/* Halves the axis that saves the most. Earlier axes have longer runs in memory, and win ties. */
+static bool plan_cut(struct plan *plan, const struct device_caps *caps, bool summed_too)
+{
+	struct plan_axis *best = NULL;
+	double best_cost = INFINITY;
+
+	for (uint32_t i = 0; i < plan->axis_count; i++) {
+		struct plan_axis *axis = &plan->axes[i];
+		int64_t extent = axis->extent;
+
+		if (extent <= axis->quantum || (axis->summed && !summed_too))
+			continue;
+		summed_too = summed_too && !axis->summed;
+		axis->extent = extent_halved(axis);
+		struct footprint footprint = footprint_of(plan, caps);
+		double cost = footprint.bytes + 16 * footprint.excess;
+
+		axis->extent = extent;
+		if (cost < 0.9 * best_cost) {
+			best = axis;
+			best_cost = cost;
+		}
+	}
+	if (best)
+		best->extent = extent_halved(best);
+	return best != NULL;
+}
+
+static double panels_along(const struct plan *plan, bool summed_too)
+{
+	double panels = 1;
+
+	for (uint32_t i = 0; i < plan->axis_count; i++)
+		if (summed_too || !plan->axes[i].summed)
+			panels *= (double)axis_panels(&plan->axes[i]);
+	return panels;
+}
+
+/* Only a field that is one panel can stay on the device from pass to pass. */
+static int rounds_set(struct plan *plan, uint64_t passes, double pass_seconds,
+		      struct clq_error *err)
+{
+	double panels = panels_along(plan, true);
+
+	if (panels * (double)passes > 0x1p62)
+		return error_set(err, CLQ_ERANGE, "the %s would take %g panels",
+				 op_name(plan->op->type), panels * (double)passes);
+	plan->panels_per_round = 1;
+	for (uint32_t i = 0; i < plan->axis_count; i++)
+		plan->panels_per_round *= (uint64_t)axis_panels(&plan->axes[i]);
+	pass_seconds = fmax(pass_seconds * PASS_SLOWDOWN, PASS_LEAST_SECONDS);
+	plan->passes_per_round = panels > 1 ? 1 : (uint64_t)ceil(PANEL_SECONDS / pass_seconds);
+	plan->rounds = (uint64_t)divide_up((int64_t)passes, (int64_t)plan->passes_per_round);
+	return 0;
+}
+
+int plan_make(struct plan *plan, const struct wire_op *op, const struct variant *variant,
+	      const struct device_caps *caps, uint64_t share_bytes, struct clq_error *err)
+{
+	const struct op_ops *ops = op_ops_of(op);
+	uint64_t passes = ops->passes ? ops->passes(op) : 1;
+	double pass_seconds = op_flops(op) / (double)passes / caps->flops;
+	struct footprint footprint;
+
+	*plan = (struct plan){ .op = op, .variant = variant };
+	ops->axes(plan);
+	while (pass_seconds > PANEL_SECONDS * panels_along(plan, false))
+		if (!plan_cut(plan, caps, false))
+			break;
+	for (;;) {
+		footprint = footprint_of(plan, caps);
+		if (footprint.excess == 0 && footprint.total <= (double)share_bytes)
+			break;
+		plan->cut_for_memory |= footprint.excess == 0;
+		if (!plan_cut(plan, caps, true))
+			return error_set(
+				err, CLQ_ENOMEM,
+				"the smallest panel of this %s needs %.2f MiB of device "
+				"memory, and it may use %.2f, at most %.0f in one piece",
+				op_name(op->type), footprint.total / MIB, (double)share_bytes / MIB,
+				fmin(MAX_ARRAY_BYTES, (double)caps->max_alloc_bytes) / MIB);
+	}
+	for (int i = 0; i < PLAN_ARRAYS; i++)
+		plan->array_bytes[i] = (uint64_t)footprint.array_bytes[i];
+	plan->bytes = (uint64_t)footprint.total;
+	return rounds_set(plan, passes, pass_seconds, err);
+}
+
+uint64_t plan_panel_count(const struct plan *plan)
+{
+	return plan->panels_per_round * plan->rounds;
+}
+
+void plan_panel(const struct plan *plan, uint64_t index, struct panel *panel)
+{
+	panel->first = panel->last = true;
+	panel->phase_count = panel->loop_begin = panel->loop_end = 0;
+	panel->loop_count = 0;
+	for (uint32_t i = plan->axis_count; i-- > 0;) {
+		const struct plan_axis *axis = &plan->axes[i];
+		uint64_t panels = (uint64_t)axis_panels(axis), at = index % panels;
+
+		panel->start[i] = (int64_t)at * axis->extent;
+		panel->count[i] = MIN(axis->extent, axis->length - panel->start[i]);
+		panel->first &= !axis->summed || at == 0;
+		panel->last &= !axis->summed || at == panels - 1;
+		index /= panels;
+	}
+	panel->round = index;
+	op_ops_of(plan->op)->lay_out(plan, panel);
+}
+
+static struct phase *phase_append(struct panel *panel, enum phase_kind kind)
+{
+	assert(panel->phase_count < PANEL_PHASES);
+	struct phase *phase = &panel->phases[panel->phase_count++];
+
+	memset(phase, 0, sizeof(*phase));
+	phase->kind = kind;
+	phase->steps = 1;
+	return phase;
+}
+
+struct phase *panel_kernel(struct panel *panel, uint32_t kernel,
+			   const uint8_t arrays[KERNEL_ARRAYS])
+{
+	struct phase *phase = phase_append(panel, PHASE_KERNEL);
+
+	phase->kernel = kernel;
+	memcpy(phase->arrays, arrays, sizeof(phase->arrays));
+	return phase;
+}
+
+void panel_transfer(struct panel *panel, enum phase_kind kind, uint8_t array, struct region region)
+{
+	if (region_bytes(&region) == 0)
+		return;
+	struct phase *phase = phase_append(panel, kind);
+
+	phase->arrays[0] = array;
+	phase->args.region = region;
+}

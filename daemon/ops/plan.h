@@ -1,0 +1,25 @@
+/* Cuts an operation into panels that fit a share of the device's memory. */
+#ifndef OPS_PLAN_H
+#define OPS_PLAN_H
+
+#include "ops/op.h"
+
+/* Equal arguments give equal plans. op and variant must outlive it. CLQ_ENOMEM if none fits. */
+int plan_make(struct plan *plan, const struct wire_op *op, const struct variant *variant,
+	      const struct device_caps *caps, uint64_t share_bytes, struct clq_error *err);
+
+uint64_t plan_panel_count(const struct plan *plan);
+
+void plan_panel(const struct plan *plan, uint64_t index, struct panel *panel);
+
+/* For the operations. */
+
+void plan_axis(struct plan *plan, int64_t length, int64_t quantum, bool summed);
+
+/* Appends a phase with zeroed args. Pass NO_ARRAY for an array that the kernel will not use. */
+struct phase *panel_kernel(struct panel *panel, uint32_t kernel,
+			   const uint8_t arrays[KERNEL_ARRAYS]);
+
+void panel_transfer(struct panel *panel, enum phase_kind kind, uint8_t array, struct region region);
+
+#endif

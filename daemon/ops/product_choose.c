@@ -1,0 +1,166 @@
+/* Which kernels and tiles a product gets. No choice here changes a rung's results. */
+#include "ops/arith.h"
+#include "ops/product.h"
+#include "wire/tensor.h"
+
+#include <math.h>
+#include <stdio.h>
+
+/* A step of a 128 x 128 tile is then about 1 MFLOP. */
+#define STEP_TERMS 32
+
+struct gpu_tile {
+	uint32_t real_bytes; /* 0 suits both */
+	uint32_t tile_m, tile_n, item_m, item_n, deep;
+	uint32_t groups_per_unit;
+	double speed; /* against the first of its type */
+};
+
+static const struct gpu_tile gpu_tiles[] = {
+	{ 4, 128, 128, 8, 8, 8, 2, 1 },	 { 4, 64, 128, 4, 8, 16, 2, 0.8 },
+	{ 8, 128, 64, 8, 4, 8, 2, 1 },	 { 0, 64, 64, 4, 4, 8, 4, 0.6 },
+	{ 0, 256, 16, 4, 4, 8, 4, 0.5 }, { 0, 16, 256, 4, 4, 8, 4, 0.5 },
+	{ 0, 32, 32, 4, 4, 8, 16, 1 },	 { 0, 16, 16, 4, 4, 8, 16, 1 },
+	{ 0, 8, 8, 4, 4, 8, 16, 1 },
+};
+
+uint32_t light_tile_elements(const struct variant *variant)
+{
+	return variant->local_size == 1 ? 8192 : variant->local_size * 16;
+}
+
+uint32_t pack_deep(const struct variant *variant, uint32_t width)
+{
+	uint32_t elements = variant->local_size == 1 ? 8192 : variant->local_size * 32;
+
+	/* On the GPU rung the tile is turned in local memory, in about half of the least there is.
+	 */
+	if (variant->local_size > 1)
+		elements = elements * 2 / variant->tiling.packed_bytes;
+	return 1U << (bit_length(elements / width) - 1);
+}
+
+static uint64_t gpu_local_bytes(const struct gpu_tile *tile, const struct variant *variant)
+{
+	uint32_t narrow = MIN(tile->tile_m, tile->tile_n);
+	uint64_t multiply = UINT64_C(2) * tile->deep * (tile->tile_m + tile->tile_n);
+	uint64_t pack = (uint64_t)pack_deep(variant, narrow) * (narrow + 1);
+
+	return MAX(multiply, pack) * variant->tiling.packed_bytes;
+}
+
+static const struct gpu_tile *gpu_tile_best(const struct product_size *scalars, double segments,
+					    const struct device_caps *caps,
+					    const struct variant *variant)
+{
+	const struct gpu_tile *best = NULL;
+	double best_cost = INFINITY;
+
+	for (const struct gpu_tile *t = gpu_tiles; t < gpu_tiles + COUNT_OF(gpu_tiles); t++) {
+		double tiles = ceil(scalars->m / t->tile_m) * ceil(scalars->n / t->tile_n) *
+			       scalars->batches * segments;
+		double cost = ceil(tiles / caps->compute_units) * t->tile_m * t->tile_n / t->speed;
+
+		if (t->tile_m / t->item_m * (t->tile_n / t->item_n) == variant->local_size &&
+		    (!t->real_bytes || t->real_bytes == variant->tiling.packed_bytes) &&
+		    gpu_local_bytes(t, variant) <= caps->local_bytes && cost < best_cost) {
+			best = t;
+			best_cost = cost;
+		}
+	}
+	return best;
+}
+
+static bool gpu_choose(uint32_t dtype, const struct product_size *whole,
+		       const struct device_caps *caps, struct variant *variant)
+{
+	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
+	struct tiling *tiling = &variant->tiling;
+	struct product_size scalars = *whole;
+	double parts = dtype_is_complex(dtype) ? 2 : 1;
+	double segments = fmax(ceil(whole->k * parts / product_segment(dtype, whole)), 1);
+
+	scalars.n *= parts;
+	const struct gpu_tile *tile = gpu_tile_best(&scalars, segments, caps, variant);
+
+	if (!tile)
+		return false;
+	tiling->tile_m = tiling->strip_m = tile->tile_m;
+	tiling->tile_n = tiling->strip_n = tile->tile_n;
+	tiling->deep = tile->deep;
+	spec->source = &multiply_gpu_source;
+	if (!caps->is_cpu)
+		spec->groups_per_unit = tile->groups_per_unit;
+	kernel_spec_define(spec, "TILE_M", tile->tile_m);
+	kernel_spec_define(spec, "TILE_N", tile->tile_n);
+	kernel_spec_define(spec, "ITEM_M", tile->item_m);
+	kernel_spec_define(spec, "ITEM_N", tile->item_n);
+	kernel_spec_define(spec, "DEEP", tile->deep);
+	kernel_spec_define(spec, "VECTOR", 16 / tiling->packed_bytes);
+	return true;
+}
+
+/* 6 x 2 vectors of sums fill 16 registers; 512-bit vectors come with 32, and take 6 x 4. */
+static void cpu_choose(const struct device_caps *caps, struct variant *variant)
+{
+	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
+	struct tiling *tiling = &variant->tiling;
+	uint32_t floats = caps->vector_floats >= 16 ? 16 : caps->vector_floats >= 8 ? 8 : 4;
+	uint32_t vector = floats * 4 / tiling->packed_bytes;
+
+	tiling->strip_m = 6;
+	tiling->strip_n = vector * (floats == 16 ? 4 : 2);
+	tiling->tile_m = 768 / tiling->packed_bytes;
+	tiling->tile_n = 256;
+	spec->source = &multiply_cpu_source;
+	kernel_spec_define(spec, "ITEM_M", tiling->strip_m);
+	kernel_spec_define(spec, "ITEM_N", tiling->strip_n);
+	kernel_spec_define(spec, "DEEP", 256);
+	kernel_spec_define(spec, "VECTOR", vector);
+}
+
+static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant,
+			enum product_kernel kernel, uint32_t width)
+{
+	struct kernel_spec *spec = &variant->kernels[kernel];
+
+	kernel_spec_init(spec, &pack_source, caps, dtype, variant->local_size);
+	kernel_spec_define(spec, "WIDTH", width);
+	kernel_spec_define(spec, "DEEP", pack_deep(variant, width));
+}
+
+bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathered,
+		    const struct device_caps *caps, struct variant *variant)
+{
+	struct kernel_spec *multiply = &variant->kernels[KERNEL_MULTIPLY];
+	struct tiling *tiling = &variant->tiling;
+	bool thin = fmin(whole->m, whole->n) <= 2 || whole->m * whole->n <= 128;
+
+	if (variant->rung == RUNG_MATRIX)
+		return false;
+	*tiling = (struct tiling){ 1, 1, 1, 1, 1, STEP_TERMS, real_bytes(dtype), false };
+	tiling->direct = thin || variant->rung == RUNG_PLAIN;
+	/* The tiled kernels see only reals, so one build serves f16, f32 and c64. */
+	kernel_spec_init(multiply, &direct_source, caps,
+			 tiling->direct		  ? dtype
+			 : dtype_needs_f64(dtype) ? CLQ_F64
+						  : CLQ_F32,
+			 variant->local_size);
+	if (!tiling->direct && variant->rung == RUNG_CPU)
+		cpu_choose(caps, variant);
+	else if (!tiling->direct && !gpu_choose(dtype, whole, caps, variant))
+		return false;
+	kernel_spec_define(multiply, "STEP", tiling->step);
+	kernel_spec_define(multiply, "GATHER", gathered);
+	kernel_spec_init(&variant->kernels[KERNEL_FINISH], &finish_source, caps, dtype,
+			 variant->local_size);
+	if (tiling->direct) {
+		snprintf(variant->name, sizeof(variant->name), "direct");
+		return true;
+	}
+	snprintf(variant->name, sizeof(variant->name), "%ux%u", tiling->tile_m, tiling->tile_n);
+	pack_choose(dtype, caps, variant, KERNEL_PACK_A, tiling->strip_m);
+	if (!gathered)
+		pack_choose(dtype, caps, variant, KERNEL_PACK_B, tiling->strip_n);
+	return true;
+}

@@ -1,0 +1,72 @@
+#include "ops/walk.h"
+
+#include "ops/arith.h"
+
+#include <assert.h>
+#include <stdbool.h>
+
+/* A row has a fixed cost for each item that works on it, so an item takes this many columns. */
+#define COLUMNS_PER_ITEM 4
+/* Items side by side, if there are the columns: enough to use whole memory transactions. */
+#define LEAST_LANES 8
+
+void walk_add(struct walk *walk, uint32_t length, uint32_t stride0, uint32_t stride1,
+	      uint32_t stride2)
+{
+	const uint32_t strides[3] = { stride0, stride1, stride2 };
+	uint32_t rank = walk->rank;
+	bool joins = rank > 0;
+
+	if (length == 1)
+		return;
+	for (int i = 0; i < 3 && joins; i++)
+		joins = strides[i] == (uint64_t)walk->shape[rank - 1] * walk->stride[i][rank - 1];
+	if (joins) {
+		walk->shape[rank - 1] *= length;
+		return;
+	}
+	assert(rank < WALK_AXES);
+	walk->shape[rank] = length;
+	for (int i = 0; i < 3; i++)
+		walk->stride[i][rank] = strides[i];
+	walk->rank++;
+}
+
+uint32_t walk_count(const struct walk *walk)
+{
+	uint32_t count = 1;
+
+	for (uint32_t axis = 0; axis < walk->rank; axis++)
+		count *= walk->shape[axis];
+	return count;
+}
+
+void sweep_init(struct sweep *sweep, const struct walk *walk)
+{
+	*sweep = (struct sweep){ .columns = walk->rank ? walk->shape[0] : 1,
+				 .stride = { walk->stride[0][0], walk->stride[1][0],
+					     walk->stride[2][0] } };
+	for (uint32_t axis = 1; axis < walk->rank; axis++)
+		walk_add(&sweep->row, walk->shape[axis], walk->stride[0][axis],
+			 walk->stride[1][axis], walk->stride[2][axis]);
+	sweep->rows = walk_count(&sweep->row);
+}
+
+uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements)
+{
+	uint32_t per_item = MIN(COLUMNS_PER_ITEM, MAX(elements / local_size, 1));
+	uint32_t columns = (uint32_t)even_part(sweep->columns, elements);
+	uint32_t lanes = 1, rows_at_once;
+
+	while (lanes < local_size &&
+	       (lanes * per_item < columns || lanes < MIN(columns, LEAST_LANES)))
+		lanes *= 2;
+	rows_at_once = local_size / lanes;
+	sweep->lanes_log2 = bit_length(lanes) - 1;
+	sweep->tile_columns = (uint32_t)round_up(columns, lanes);
+	sweep->tile_rows =
+		rows_at_once *
+		MAX(elements / MAX(sweep->tile_columns, per_item * lanes) / rows_at_once, 1);
+	sweep->tiles_across = (uint32_t)divide_up(sweep->columns, sweep->tile_columns);
+	return (uint64_t)sweep->tiles_across * (uint64_t)divide_up(sweep->rows, sweep->tile_rows);
+}

@@ -1,0 +1,19 @@
+/* Builds the walks and sweeps of kernels/args.h. */
+#ifndef OPS_WALK_H
+#define OPS_WALK_H
+
+#include "kernels/args.h"
+
+/* Adds an axis slower than those so far, and joins it to the last where the strides allow. */
+void walk_add(struct walk *walk, uint32_t length, uint32_t stride0, uint32_t stride1,
+	      uint32_t stride2);
+
+uint32_t walk_count(const struct walk *walk);
+
+/* Makes the walk's fastest axis the columns, and the rest the rows. */
+void sweep_init(struct sweep *sweep, const struct walk *walk);
+
+/* Cuts the rows and columns into tiles of about that many elements. Returns how many. */
+uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements);
+
+#endif

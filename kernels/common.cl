@@ -1,0 +1,115 @@
+/*
+ * What every kernel begins with. A launch runs one slice: work-group g takes tile slice.x + g,
+ * from step slice.y to step slice.z of slice.w. An empty range of steps is the warm-up launch.
+ *
+ * Options: LOCAL, the work-group's size; F64, HALF and COMPLEX, the dtype; FUSED, if the device
+ * has a fused multiply-add.
+ */
+#pragma OPENCL FP_CONTRACT OFF
+
+#if F64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define REAL double
+#define real_from_bits(bits) as_double(bits)
+#else
+#define REAL float
+#define real_from_bits(bits) as_float((uint)(bits))
+#endif
+typedef REAL real;
+
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+#if FUSED
+#define multiply_add(a, b, c) fma(a, b, c)
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* The arrays' own scalars. f16 is only storage, so it needs no extension. */
+#if HALF
+#define stored half
+#define load(array, at) vload_half(at, array)
+#define store(array, at, value) vstore_half_rte(value, at, array)
+#else
+#define stored real
+#define load(array, at) ((array)[at])
+#define store(array, at, value) ((array)[at] = (value))
+#endif
+
+/* Scalars in an element. */
+#define PARTS (1 + COMPLEX)
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(LOCAL, 1, 1))) void
+#define SLICE volatile global uint *finished, const uint4 slice
+#define TILE (slice.x + (uint)get_group_id(0))
+#define WARMING_UP (slice.y == slice.z)
+
+#if LOCAL == 1
+#define ITEM 0u
+#else
+#define ITEM ((uint)get_local_id(0))
+#endif
+
+/* Every group's last act. A driver may report a killed kernel as complete; this count cannot. */
+INLINE void group_finish(volatile global uint *finished)
+{
+#if LOCAL > 1
+	barrier(CLK_GLOBAL_MEM_FENCE);
+#endif
+	if (ITEM == 0)
+		atomic_inc(finished);
+}
+
+INLINE uint3 walk_to(const struct walk *walk, uint index)
+{
+	uint3 at = 0;
+
+	UNROLL
+	for (uint axis = 0; axis < WALK_AXES; axis++) {
+		if (axis < walk->rank) {
+			uint rest = axis + 1 < walk->rank ? index / walk->shape[axis] : 0;
+
+			at += (index - rest * walk->shape[axis]) * (uint3)(walk->stride[0][axis],
+									   walk->stride[1][axis],
+									   walk->stride[2][axis]);
+			index = rest;
+		}
+	}
+	return at;
+}
+
+/* An item's share of a sweep's tile. */
+struct patch {
+	uint row, row_end, row_step;
+	uint column, column_end, column_step;
+};
+
+INLINE struct patch sweep_patch(const struct sweep *sweep, uint tile)
+{
+	uint lanes_log2 = LOCAL == 1 ? 0 : sweep->lanes_log2;
+	uint row = tile / sweep->tiles_across * sweep->tile_rows;
+	uint column = tile % sweep->tiles_across * sweep->tile_columns;
+	struct patch patch;
+
+	patch.row = row + (ITEM >> lanes_log2);
+	patch.row_end = min(row + sweep->tile_rows, sweep->rows);
+	patch.row_step = LOCAL >> lanes_log2;
+	patch.column = column + (ITEM & ((1u << lanes_log2) - 1));
+	patch.column_end = min(column + sweep->tile_columns, sweep->columns);
+	patch.column_step = 1u << lanes_log2;
+	return patch;
+}
+
+/* Adds x to the pair (high, low); low collects what rounding takes from high. */
+#define compensated_add(type, high, low, x)                                                        \
+	do {                                                                                       \
+		type term_ = (x), sum_ = (high) + term_, taken_ = sum_ - (high);                   \
+		(low) += ((high) - (sum_ - taken_)) + (term_ - taken_);                            \
+		(high) = sum_;                                                                     \
+	} while (0)
+
+/* Once high has overflowed, low is NaN and means nothing. */
+#define compensated_value(high, low) (isfinite(low) ? (high) + (low) : (high))

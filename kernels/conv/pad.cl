@@ -1,0 +1,52 @@
+/*
+ * Copies a panel's part of the input to padded[plane][z][y][x], in the accumulators' type and
+ * with the boundary filled in, so that the multiplying kernels gather from it with no test.
+ * A tile is a tile of the sweep over padded, and there is one step.
+ */
+enum { BOUNDARY_ZERO, BOUNDARY_WRAP, BOUNDARY_EDGE };
+
+#define OUTSIDE UINT_MAX
+
+/* The source's offset along one axis, or OUTSIDE where the padding is zero. */
+INLINE uint axis_offset(const struct pad_axis *axis, uint index, uint boundary)
+{
+	long at = axis->origin;
+
+	if (axis->jump)
+		at += index / axis->period * axis->jump + index % axis->period * axis->step;
+	else
+		at += index;
+	if (at < 0 || at >= axis->size) {
+		if (boundary == BOUNDARY_ZERO)
+			return OUTSIDE;
+		if (boundary == BOUNDARY_WRAP)
+			at = (at % axis->size + axis->size) % axis->size;
+		else
+			at = at < 0 ? 0 : axis->size - 1;
+	}
+	at -= axis->start;
+	return (uint)(at < 0 ? at + axis->size : at) * axis->stride;
+}
+
+KERNEL pad(SLICE, const struct pad_args args, global const stored *restrict source,
+	   global real *restrict padded)
+{
+	if (WARMING_UP)
+		return;
+	struct patch patch = sweep_patch(&args.sweep, TILE);
+
+	for (uint row = patch.row; row < patch.row_end; row += patch.row_step) {
+		uint layer = row / args.y.length;
+		uint y = axis_offset(&args.y, row % args.y.length, args.boundary);
+		uint z = axis_offset(&args.z, layer % args.z.length, args.boundary);
+		uint start = walk_to(&args.sweep.row, layer / args.z.length).x + z + y;
+
+		for (uint i = patch.column; i < patch.column_end; i += patch.column_step) {
+			uint x = axis_offset(&args.x, i, args.boundary);
+			bool outside = x == OUTSIDE || y == OUTSIDE || z == OUTSIDE;
+
+			padded[row * args.x.length + i] = outside ? 0 : load(source, start + x);
+		}
+	}
+	group_finish(finished);
+}

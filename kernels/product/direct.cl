@@ -1,0 +1,85 @@
+/*
+ * Multiplies the operands where they lie, with no packing and no local memory. It is the plain
+ * rung, and every rung's kernel for shapes too thin to fill a tile: vectors, tiny batches,
+ * depthwise layers and stencils. The chains are those of the tiled kernels, term for term.
+ *
+ * A tile is a tile of the sweep over the sums. With GATHER, B is a padded image, and term k of a
+ * column is offsets[k] from its start.
+ */
+
+/* Independent chains hide each other's latency. */
+#define ABREAST 4
+
+#if COMPLEX
+typedef JOIN(REAL, 2) element;
+
+INLINE element element_load(global const real *array, uint at, uint conjugate)
+{
+	element x = ((global const element *)array)[at];
+
+	return (element)(x.x, conjugate ? -x.y : x.y);
+}
+
+INLINE element element_multiply_add(element a, element b, element sum)
+{
+	sum = multiply_add(a.xx, b, sum);
+	return multiply_add(a.yy, (element)(-b.y, b.x), sum);
+}
+#else
+typedef real element;
+#define element_load(array, at, conjugate) load(array, at)
+#define element_multiply_add multiply_add
+#endif
+
+#if GATHER
+#define right_scalar real
+#define right_load(at, k) b[(at) + offsets[k]]
+#else
+#define right_scalar stored
+#define right_load(at, k) element_load(b, (at) + (k)*args.depth_stride_b, args.conjugate_b)
+#endif
+
+KERNEL direct(SLICE, const struct direct_args args, global const stored *restrict a,
+	      global const right_scalar *restrict b, global const uint *restrict offsets,
+	      global element *restrict sums)
+{
+	if (WARMING_UP)
+		return;
+	struct patch patch = sweep_patch(&args.sweep, TILE);
+	uint3 across = (uint3)(args.sweep.stride[0], args.sweep.stride[1], args.sweep.stride[2]);
+
+	for (uint row = patch.row; row < patch.row_end; row += patch.row_step) {
+		uint segment = row / args.segment_rows;
+		struct stretch stretch =
+			chain_stretch(&args.chains, slice, segment, args.chains.depth);
+		uint3 start = walk_to(&args.sweep.row, row % args.segment_rows) +
+			      (uint3)(segment * (args.chains.slab / PARTS), args.first_a, 0);
+
+		for (uint column = patch.column; column < patch.column_end;
+		     column += ABREAST * patch.column_step) {
+			uint3 at[ABREAST];
+			element sum[ABREAST];
+
+			/* A chain past the end repeats the first, and stores the same sum again. */
+			UNROLL
+			for (uint i = 0; i < ABREAST; i++) {
+				uint mine = column + i * patch.column_step;
+
+				at[i] = start + (mine < patch.column_end ? mine : column) * across;
+				sum[i] = stretch.resume ? sums[at[i].x] : (element)0;
+			}
+			for (uint k = stretch.begin / PARTS; k < stretch.end / PARTS; k++) {
+				UNROLL
+				for (uint i = 0; i < ABREAST; i++)
+					sum[i] = element_multiply_add(
+						element_load(a, at[i].y + k * args.depth_stride_a,
+							     args.conjugate_a),
+						right_load(at[i].z, k), sum[i]);
+			}
+			UNROLL
+			for (uint i = 0; i < ABREAST; i++)
+				sums[at[i].x] = sum[i];
+		}
+	}
+	group_finish(finished);
+}

@@ -1,0 +1,99 @@
+/*
+ * Merges each output's states. Counted across all panels, state p goes to lane p % args.lanes,
+ * and a lane takes its states in order, so neither panels nor slices change the result. Lanes
+ * wait in carry[field][lane][output]. With one lane, the last step writes the output; more lanes
+ * are merged by running this kernel again on the carry.
+ *
+ * A tile is args.per_item lanes per item, and a step is FOLD_STEP_STATES states of a lane.
+ */
+INLINE struct state state_load(global const real *states, uint per_field, uint at)
+{
+	struct state state;
+
+	EACH_FIELD (f)
+		state.field[f] = states[f * per_field + at];
+	return state;
+}
+
+#if FAMILY == FAMILY_EXTREME
+/* Turns a position in a block into an index among all the reduced elements. */
+INLINE void index_widen(struct state *state, const struct fold_args *args, uint part)
+{
+	long index = args->first_index + (long)S(INDEX_LOW) * args->element_weight;
+
+	UNROLL
+	for (uint axis = 0; axis < WALK_AXES; axis++) {
+		if (axis < args->part.rank) {
+			index += part % args->part.shape[axis] * args->weight[axis];
+			part /= args->part.shape[axis];
+		}
+	}
+	S(INDEX_HIGH) = (uint)(index >> INDEX_BITS);
+	S(INDEX_LOW) = (uint)(index & ((1 << INDEX_BITS) - 1));
+}
+#endif
+
+INLINE void output_write(const struct state *state, const struct fold_args *args, uint output,
+			 global void *out)
+{
+	global stored *values = out;
+	struct value result = { { 0 } };
+
+#if FAMILY == FAMILY_EXTREME
+	if (args->end == END_INDEX) {
+		((global long *)out)[output] =
+			((long)S(INDEX_HIGH) << INDEX_BITS) + (long)S(INDEX_LOW);
+		return;
+	}
+#endif
+	state_result(state, real_from_bits(args->divisor), &result);
+	if (args->end == END_REAL || args->end == END_ROOT) {
+		store(values, output, args->end == END_ROOT ? sqrt(result.part[0]) : result.part[0]);
+		return;
+	}
+	EACH_PART (p)
+		store(values, PARTS * output + p,
+		      args->end == END_NEGATE ? -result.part[p] : result.part[p]);
+}
+
+INLINE void lane_fold(const struct fold_args *args, uint4 slice, uint index,
+		      global const real *states, global real *carry, global void *out)
+{
+	uint output = index % args->outputs, carried = args->lanes * args->outputs;
+	uint start = walk_to(&args->output, output).x;
+	uint first = (index / args->outputs + args->lanes - args->first_lane) % args->lanes;
+	uint end = min(slice.z * FOLD_STEP_STATES * args->lanes, args->parts);
+	struct state state;
+
+	if (args->first && slice.y == 0)
+		state_clear(&state);
+	else
+		state = state_load(carry, carried, index);
+	for (uint part = first + slice.y * FOLD_STEP_STATES * args->lanes; part < end;
+	     part += args->lanes) {
+		struct state other =
+			state_load(states, args->states, start + walk_to(&args->part, part).x);
+
+#if FAMILY == FAMILY_EXTREME
+		if (args->element_weight)
+			index_widen(&other, args, part);
+#endif
+		state_merge(&state, &other);
+	}
+	if (args->last && slice.z == slice.w)
+		output_write(&state, args, output, out);
+	else
+		state_store(&state, carry, carried, index, 1);
+}
+
+KERNEL reduce_fold(SLICE, const struct fold_args args, global const real *restrict states,
+		   global real *restrict carry, global void *restrict out)
+{
+	if (WARMING_UP)
+		return;
+	uint end = min((TILE + 1) * args.per_item * LOCAL, args.lanes * args.outputs);
+
+	for (uint index = TILE * args.per_item * LOCAL + ITEM; index < end; index += LOCAL)
+		lane_fold(&args, slice, index, states, carry, out);
+	group_finish(finished);
+}
