@@ -15,28 +15,22 @@ const char *clq_version(void)
 	return CLQ_VERSION;
 }
 
-enum {
-	FROM_ENVIRONMENT = 1,
-	FROM_SYSTEM,
-	FROM_USER
-};
-
-static int default_socket(char *path, size_t bytes, uint32_t *origin, struct clq_error *err)
+int clq_default_socket(char *path, size_t bytes, uint32_t *origin, struct clq_error *err)
 {
 	const char *named = secure_getenv("CLQ_SOCKET");
-	uint32_t found = FROM_ENVIRONMENT;
+	uint32_t found = CLQ_SOCKET_ENVIRONMENT;
 	struct stat status;
 
 	if (!named || !*named) {
 		/* A system socket that is closed to us is still the one to use. */
 		bool system = stat(SOCKET_PATH_SYSTEM, &status) == 0 || errno == EACCES;
 
-		found = system ? FROM_SYSTEM : FROM_USER;
+		found = system ? CLQ_SOCKET_SYSTEM : CLQ_SOCKET_USER;
 		named = SOCKET_PATH_SYSTEM;
 	}
 	if (origin)
 		*origin = found;
-	if (found == FROM_USER)
+	if (found == CLQ_SOCKET_USER)
 		return socket_path_user(path, bytes, false, err);
 	if ((size_t)snprintf(path, bytes, "%s", named) >= bytes)
 		return error_set(err, CLQ_EINVAL, "a socket's path takes at most %zu bytes: %s",
@@ -49,7 +43,7 @@ static int connection_create(const char *path, struct clq_conn **out, struct clq
 	char found[UPLINK_PATH_BYTES];
 	uint32_t origin = 0;
 	struct clq_conn *conn;
-	int rc = path ? 0 : default_socket(found, sizeof(found), &origin, err);
+	int rc = path ? 0 : clq_default_socket(found, sizeof(found), &origin, err);
 
 	if (rc)
 		return rc;
@@ -58,7 +52,7 @@ static int connection_create(const char *path, struct clq_conn **out, struct clq
 	conn = calloc(1, sizeof(*conn));
 	if (!conn)
 		return error_set(err, CLQ_ENOMEM, "no memory for a connection");
-	rc = uplink_init(&conn->uplink, path ? path : found, origin == FROM_USER, err);
+	rc = uplink_init(&conn->uplink, path ? path : found, origin == CLQ_SOCKET_USER, err);
 	if (rc) {
 		free(conn);
 		return rc;

@@ -1,0 +1,42 @@
+/* Arrays in files. An input is opened first and read later, so that bad input fails early. */
+#ifndef CLI_ARRAY_H
+#define CLI_ARRAY_H
+
+#include "cli/element.h"
+
+#include <stdio.h>
+
+struct array_source {
+	const char *path;
+	FILE *file;
+	const struct array_format *format;
+	struct element_type type;
+	struct clq_tensor layout; /* dense, in the file's order; its dtype is not set */
+};
+
+/* The messages of these functions leave out the file's name. */
+struct array_format {
+	const char *extension;
+	/* Sets type and layout. NULL if the format is only written. */
+	int (*open)(struct array_source *source, struct clq_error *err);
+	/* Stores all elements as dtype. */
+	int (*read)(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
+	/* Takes a dense row-major tensor. The caller checks the stream for errors. */
+	void (*write)(FILE *out, const struct clq_tensor *tensor, const void *data);
+};
+
+/* "-" is standard input. Even after a failure, the caller closes the source. */
+int array_open(struct array_source *source, const char *path, struct clq_error *err);
+int array_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
+void array_close(struct array_source *source);
+
+/* The format that -o asks for. NULL is text on standard output. */
+int array_output_format(const char *path, const struct array_format **format,
+			struct clq_error *err);
+
+uint64_t array_count(const struct clq_tensor *tensor);
+
+/* A dense tensor whose first axis is the fastest. */
+struct clq_tensor array_column_major(uint32_t dtype, uint32_t rank, const int64_t *shape);
+
+#endif

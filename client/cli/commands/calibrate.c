@@ -1,0 +1,88 @@
+#include "cli/command.h"
+#include "cli/screen.h"
+#include "cli/survey.h"
+
+#include <string.h>
+
+#define TRIAL_S 0.25
+
+struct calibration {
+	json_t *rows; /* with --json */
+	char device[sizeof(((struct clq_job_info *)NULL)->device)];
+};
+
+static void row_print(const struct workload *workload, uint32_t dtype,
+		      const struct workload_result *result)
+{
+	const struct clq_job_info *info = &result->info;
+	double kernel_s = (double)info->kernel_ns / 1e9;
+	double moved_bytes = (double)(info->uploaded_bytes + info->downloaded_bytes);
+	/* Memory is what limits a reduction. */
+	struct phrase rate = workload == &workload_mean
+				     ? phrase_rate(result->input_bytes / kernel_s, "B")
+				     : phrase_rate(result->flops / kernel_s, "FLOP");
+
+	screen_line(stdout, "  %-7s %-5s %-7s %13s %11s %9s", workload->name, clq_dtype_name(dtype),
+		    info->rung, rate.text,
+		    phrase_rate(moved_bytes / ((double)info->transfer_ns / 1e9), "B").text,
+		    phrase_duration((double)info->longest_slice_ns / 1e9).text);
+}
+
+static void report(struct survey *survey, const struct workload *workload, uint32_t dtype,
+		   const struct workload_result *result, const struct clq_error *failure)
+{
+	struct calibration *calibration = survey->context;
+
+	if (!result) {
+		screen_line(stderr, "clq: %s in %s: %s", workload->name, clq_dtype_name(dtype),
+			    failure->message);
+	} else if (calibration->rows) {
+		json_array_append_new(calibration->rows, workload_figures(workload, dtype, result));
+	} else {
+		if (strcmp(calibration->device, result->info.device) != 0) {
+			memcpy(calibration->device, result->info.device,
+			       sizeof(calibration->device));
+			screen_line(stdout, "%s, budget %g ms", calibration->device,
+				    (double)result->info.budget_ns / 1e6);
+			printf("  %-7s %-5s %-7s %13s %11s %9s\n", "OP", "DTYPE", "RUNG", "KERNELS",
+			       "TRANSFERS", "LONGEST");
+		}
+		row_print(workload, dtype, result);
+		fflush(stdout);
+	}
+}
+
+static int run(const struct args *args, struct clq_error *err)
+{
+	struct calibration calibration = { 0 };
+	struct survey survey = { .seconds = TRIAL_S, .report = report, .context = &calibration };
+	int rc;
+
+	if (task_setup_init(&survey.setup, args, err) ||
+	    task_dtype_option(args, &survey.only_dtype, err))
+		return CLQ_EINVAL;
+	survey.setup.options.label = "clq calibrate";
+	calibration.rows = args->values[OPT_JSON] ? json_array() : NULL;
+	rc = reach_open(&survey.setup.reach, args->values[OPT_SOCKET], err);
+	if (!rc)
+		rc = survey_run(&survey, err);
+	if (!rc && calibration.rows)
+		print_json(calibration.rows);
+	if (!rc && survey.failures)
+		rc = fail(err, CLQ_EDEVICE, "%u of the jobs failed; `clq doctor` tells more",
+			  survey.failures);
+	json_decref(calibration.rows);
+	reach_close(&survey.setup.reach);
+	return rc;
+}
+
+const struct command command_calibrate = {
+	.name = "calibrate",
+	.summary = "Measures each operation and dtype on each device",
+	.details = "The daemon saves what it learns, so that later jobs reach full speed sooner.\n"
+		   "It learns the same from ordinary jobs, so this step is optional.",
+	.example = "clq calibrate --device 0 --dtype f32",
+	.options = TAKES(DEVICE) | TAKES(DTYPE) | TAKES(PRIORITY) | TAKES(BUDGET_MS) |
+		   TAKES(QUIET) | TAKES(JSON),
+	.run = run,
+};

@@ -1,0 +1,21 @@
+/* The daemon's reports on devices and jobs, for people. */
+#ifndef CLI_LISTING_H
+#define CLI_LISTING_H
+
+#include "cli/screen.h"
+
+#include <jansson.h>
+
+/* Every setting and its source. With `facts`, also the limits that the driver reports. */
+void listing_device(FILE *out, const json_t *device, bool facts);
+
+/* "ready", "paused", ... */
+const char *listing_device_state(const json_t *device);
+
+/* A table of at most `most` jobs, the running ones first. */
+void listing_jobs(FILE *out, const json_t *jobs, size_t most, int width);
+
+/* Floating-point operations per second since the job began, or 0. */
+double listing_job_rate(const json_t *job);
+
+#endif

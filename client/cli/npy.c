@@ -1,0 +1,302 @@
+#include "cli/npy.h"
+
+#include "cli/fail.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#define MAGIC "\x93NUMPY"
+#define MAGIC_BYTES 6
+#define MOST_HEADER_BYTES (1u << 20)
+#define MOST_ELEMENTS (INT64_C(1) << 56)
+#define HOST_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')
+
+/* The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
+struct header {
+	const char *at;
+	struct clq_error *err;
+	bool has_descr, has_order, has_shape;
+	struct element_type type;
+	bool fortran_order;
+	uint32_t rank;
+	int64_t shape[CLQ_MAX_RANK];
+};
+
+static bool skip(struct header *header, const char *token)
+{
+	header->at += strspn(header->at, " \t\r\n");
+	if (strncmp(header->at, token, strlen(token)) != 0)
+		return false;
+	header->at += strlen(token);
+	return true;
+}
+
+static int damaged(const struct header *header)
+{
+	if (!*header->at)
+		return fail(header->err, CLQ_EINVAL, "the .npy header ends too early");
+	return fail(header->err, CLQ_EINVAL, "the .npy header is damaged at \"%.20s\"", header->at);
+}
+
+static bool string_read(struct header *header, char *text, size_t bytes)
+{
+	const char *end;
+
+	skip(header, "u"); /* Python 2 */
+	if (*header->at != '\'' && *header->at != '"')
+		return false;
+	end = strchr(header->at + 1, *header->at);
+	if (!end)
+		return false;
+	snprintf(text, bytes, "%.*s", (int)(end - header->at - 1), header->at + 1);
+	header->at = end + 1;
+	return true;
+}
+
+static const char *kind_description(char kind)
+{
+	switch (kind) {
+	case 'O':
+		return "pickled Python objects";
+	case 'S':
+	case 'U':
+		return "strings";
+	case 'M':
+	case 'm':
+		return "dates or times";
+	case 'f':
+	case 'c':
+		return "floating-point numbers of an unusual size";
+	default:
+		return "elements of an unknown type";
+	}
+}
+
+static int descr_read(struct header *header)
+{
+	char descr[32], *end;
+	const char *code = descr;
+	unsigned long bytes;
+
+	if (skip(header, "[") || skip(header, "("))
+		return fail(header->err, CLQ_EINVAL,
+			    "it holds a structured array; save one field of it instead");
+	if (!string_read(header, descr, sizeof(descr)))
+		return damaged(header);
+	code += *code && strchr("<>|=", *code);
+	bytes = strtoul(code + (*code != '\0'), &end, 10);
+	header->type =
+		(struct element_type){ *code, *end || bytes > 16 ? 0 : (uint32_t)bytes,
+				       (*descr == '<' || *descr == '>') && *descr != HOST_ORDER };
+	if (!element_type_is_known(header->type))
+		return fail(header->err, CLQ_EINVAL, "it holds %s (%s), which clq cannot use",
+			    kind_description(*code), descr);
+	header->has_descr = true;
+	return 0;
+}
+
+static int shape_read(struct header *header)
+{
+	int64_t count = 1;
+
+	if (header->has_shape || !skip(header, "("))
+		return damaged(header);
+	while (!skip(header, ")")) {
+		int64_t length;
+		char *end;
+
+		if (!isdigit((unsigned char)*header->at))
+			return damaged(header);
+		length = strtoll(header->at, &end, 10);
+		if (__builtin_mul_overflow(count, length ? length : 1, &count) ||
+		    count > MOST_ELEMENTS)
+			return fail(header->err, CLQ_EINVAL,
+				    "the header claims an impossible size, at \"%.24s\"",
+				    header->at);
+		if (header->rank == CLQ_MAX_RANK)
+			return fail(header->err, CLQ_EINVAL, "the array has more than %d axes",
+				    CLQ_MAX_RANK);
+		header->shape[header->rank++] = length;
+		header->at = end + (*end == 'L'); /* Python 2 */
+		if (!skip(header, ",") && *header->at != ')')
+			return damaged(header);
+	}
+	header->has_shape = true;
+	return 0;
+}
+
+static int entry_read(struct header *header)
+{
+	char key[32];
+
+	if (!string_read(header, key, sizeof(key)) || !skip(header, ":"))
+		return damaged(header);
+	if (strcmp(key, "descr") == 0)
+		return descr_read(header);
+	if (strcmp(key, "shape") == 0)
+		return shape_read(header);
+	if (strcmp(key, "fortran_order") != 0)
+		return fail(header->err, CLQ_EINVAL, "the .npy header has the unknown key \"%s\"",
+			    key);
+	header->has_order = true;
+	header->fortran_order = skip(header, "True");
+	return header->fortran_order || skip(header, "False") ? 0 : damaged(header);
+}
+
+static int header_parse(const char *text, struct array_source *source, struct clq_error *err)
+{
+	struct header header = { .at = text, .err = err };
+
+	if (!skip(&header, "{"))
+		return damaged(&header);
+	while (!skip(&header, "}")) {
+		if (entry_read(&header))
+			return CLQ_EINVAL;
+		if (!skip(&header, ",") && *header.at != '}')
+			return damaged(&header);
+	}
+	if (!header.has_descr || !header.has_order || !header.has_shape)
+		return fail(err, CLQ_EINVAL, "the .npy header lacks \"%s\"",
+			    !header.has_descr	? "descr"
+			    : !header.has_shape ? "shape"
+						: "fortran_order");
+	source->type = header.type;
+	source->layout = (header.fortran_order ? array_column_major : clq_tensor_dense)(
+		CLQ_NONE, header.rank, header.shape);
+	return 0;
+}
+
+static int bytes_read(FILE *file, void *to, size_t bytes, const char *part, struct clq_error *err)
+{
+	if (fread(to, 1, bytes, file) == bytes)
+		return 0;
+	if (ferror(file))
+		return fail(err, CLQ_EINVAL, "%s", strerror(errno));
+	return fail(err, CLQ_EINVAL, "truncated: the file ends within its %s", part);
+}
+
+static int magic_read(FILE *file, struct clq_error *err)
+{
+	static const struct {
+		const char *magic, *what;
+	} others[] = {
+		{ "PK", "a .npz or other zip archive; save one array with numpy.save" },
+		{ "\x80", "a Python pickle; save the array with numpy.save" },
+		{ "\x1f\x8b", "compressed with gzip; unpack it first" },
+		{ "\x89HDF", "an HDF5 file; save the array with numpy.save" },
+		{ "MATLAB", "a MATLAB file; save the array with numpy.save" },
+	};
+	char magic[MAGIC_BYTES] = { 0 };
+	size_t got = fread(magic, 1, sizeof(magic), file);
+
+	if (ferror(file))
+		return fail(err, CLQ_EINVAL, "%s", strerror(errno));
+	if (got == 0)
+		return fail(err, CLQ_EINVAL, "the file is empty");
+	if (memcmp(magic, MAGIC, got) == 0)
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (memcmp(magic, others[i].magic, strlen(others[i].magic)) == 0)
+			return fail(err, CLQ_EINVAL, "not a .npy file: it is %s", others[i].what);
+	return fail(err, CLQ_EINVAL, "not a .npy file");
+}
+
+static int header_length_read(FILE *file, uint32_t *length, struct clq_error *err)
+{
+	unsigned char version[2], bytes[4] = { 0 };
+
+	if (bytes_read(file, version, sizeof(version), "header", err))
+		return CLQ_EINVAL;
+	if (version[0] < 1 || version[0] > 3)
+		return fail(err, CLQ_EINVAL, ".npy version %u.%u is unknown; clq reads 1 to 3",
+			    version[0], version[1]);
+	if (bytes_read(file, bytes, version[0] == 1 ? 2 : 4, "header", err))
+		return CLQ_EINVAL;
+	*length = bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+	if (*length > MOST_HEADER_BYTES)
+		return fail(err, CLQ_EINVAL, "the header claims to be %u bytes long", *length);
+	return 0;
+}
+
+static int claim_check(const struct array_source *source, struct clq_error *err)
+{
+	uint64_t claimed = array_count(&source->layout) * source->type.bytes;
+	off_t start = ftello(source->file);
+	struct sysinfo host;
+	struct stat status;
+
+	if (fstat(fileno(source->file), &status) == 0 && S_ISREG(status.st_mode) &&
+	    claimed > (uint64_t)(status.st_size - start))
+		return fail(err, CLQ_EINVAL,
+			    "truncated: the header claims %" PRIu64
+			    " bytes of data, but only %jd follow",
+			    claimed, (intmax_t)(status.st_size - start));
+	if (sysinfo(&host) == 0 &&
+	    claimed > ((uint64_t)host.totalram + host.totalswap) * host.mem_unit)
+		return fail(err, CLQ_EINVAL,
+			    "the header claims %" PRIu64
+			    " bytes of data, more than this machine's memory",
+			    claimed);
+	return 0;
+}
+
+int npy_open(struct array_source *source, struct clq_error *err)
+{
+	uint32_t length;
+	char *text;
+	int rc;
+
+	if (magic_read(source->file, err) || header_length_read(source->file, &length, err))
+		return CLQ_EINVAL;
+	text = calloc(length + 1, 1);
+	if (!text)
+		return fail(err, CLQ_ENOMEM, "no memory for a header of %u bytes", length);
+	rc = bytes_read(source->file, text, length, "header", err);
+	if (!rc)
+		rc = header_parse(text, source, err);
+	free(text);
+	return rc ? rc : claim_check(source, err);
+}
+
+int npy_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err)
+{
+	struct element_type from = source->type, to = element_type_of(dtype);
+	uint64_t left = array_count(&source->layout);
+	char chunk[1 << 16], *next = data;
+
+	if (from.kind == to.kind && from.bytes == to.bytes && !from.swapped)
+		return bytes_read(source->file, data, left * to.bytes, "data", err);
+	while (left) {
+		size_t count =
+			left < sizeof(chunk) / from.bytes ? left : sizeof(chunk) / from.bytes;
+
+		if (bytes_read(source->file, chunk, count * from.bytes, "data", err))
+			return CLQ_EINVAL;
+		for (size_t i = 0; i < count; i++, next += to.bytes)
+			element_store(dtype, next, element_load(from, chunk + i * from.bytes));
+		left -= count;
+	}
+	return 0;
+}
+
+void npy_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	struct element_type type = element_type_of(tensor->dtype);
+	char header[128 + 22 * CLQ_MAX_RANK];
+	int used, padded;
+
+	used = sprintf(header, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (", HOST_ORDER,
+		       type.kind, type.bytes);
+	for (uint32_t axis = 0; axis < tensor->rank; axis++)
+		used += sprintf(header + used, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
+	used += sprintf(header + used, "%s), }", tensor->rank == 1 ? "," : "");
+	/* With the 10 bytes before it and its newline, the header fills a multiple of 64. */
+	padded = (used + 11 + 63) / 64 * 64 - 10;
+	fprintf(out, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1, header);
+	fwrite(data, type.bytes, array_count(tensor), out);
+}

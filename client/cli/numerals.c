@@ -1,0 +1,82 @@
+#include "cli/numerals.h"
+
+#include "cli/array.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define HALF_DIGITS 5
+
+static void real_write(FILE *out, double value, uint32_t bytes, bool with_sign)
+{
+	int digits = bytes == 2 ? HALF_DIGITS : bytes == 4 ? FLT_DIG : DBL_DIG;
+	char text[32] = "nan";
+
+	for (; !isnan(value); digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, value);
+		if (bytes == 2 || (bytes == 4 ? strtof(text, NULL) : strtod(text, NULL)) == value)
+			break;
+	}
+	if (with_sign && *text != '-')
+		fputc('+', out);
+	fputs(text, out);
+}
+
+static void element_write(FILE *out, struct element_type type, const char *element, bool json)
+{
+	struct clq_scalar value = element_load(type, element);
+	const char *quote = json && (type.kind == 'c' || !isfinite(value.re)) ? "\"" : "";
+
+	fputs(quote, out);
+	if (type.kind == 'i') {
+		fprintf(out, "%" PRId64, *(const int64_t *)element);
+	} else if (type.kind == 'f') {
+		real_write(out, value.re, type.bytes, false);
+	} else {
+		real_write(out, value.re, type.bytes / 2, false);
+		real_write(out, value.im, type.bytes / 2, true);
+		fputc('j', out);
+	}
+	fputs(quote, out);
+}
+
+void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	struct element_type type = element_type_of(tensor->dtype);
+	uint32_t rank = tensor->rank;
+	uint64_t count = array_count(tensor);
+	uint64_t row = rank > 1 ? (uint64_t)tensor->shape[rank - 1] : 1;
+	uint64_t matrix = rank > 2 ? row * (uint64_t)tensor->shape[rank - 2] : count;
+
+	for (uint64_t i = 0; i < count && !ferror(out); i++) {
+		if (i && i % matrix == 0)
+			fputc('\n', out);
+		element_write(out, type, (const char *)data + i * type.bytes, false);
+		fputc((i + 1) % row ? ' ' : '\n', out);
+	}
+}
+
+static void lists_write(FILE *out, const struct clq_tensor *tensor, uint32_t axis, const char *data)
+{
+	struct element_type type = element_type_of(tensor->dtype);
+
+	if (axis == tensor->rank) {
+		element_write(out, type, data, true);
+		return;
+	}
+	fputc('[', out);
+	for (int64_t i = 0; i < tensor->shape[axis] && !ferror(out); i++) {
+		fputs(i ? ", " : "", out);
+		lists_write(out, tensor, axis + 1,
+			    array_count(tensor) ? data + i * tensor->strides[axis] * type.bytes
+						: data);
+	}
+	fputc(']', out);
+}
+
+void numerals_write_json(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	lists_write(out, tensor, 0, data);
+}
