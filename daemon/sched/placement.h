@@ -1,0 +1,25 @@
+/* Which device a job goes to. Like the policy, it has no clock and does no I/O. */
+#ifndef SCHED_PLACEMENT_H
+#define SCHED_PLACEMENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A device as one job sees it. Costs are in the unit of ticket->cost. */
+struct placement {
+	bool is_cpu, is_set_aside;
+	double cost_per_s; /* with the duty cycle allowed for */
+	double backlog_cost;
+	size_t backlog_jobs;
+};
+
+/* Whether a job of this cost is better off on a than on b. */
+bool placement_prefers(const struct placement *a, const struct placement *b, double cost);
+
+/* A first guess at cost_per_s, from a device's data sheet. */
+double placement_guess_rate(bool is_cpu, double compute_units, double clock_mhz, bool f64);
+
+/* Returns the rate, corrected by a finished job. */
+double placement_learn_rate(double cost_per_s, double cost, double device_s);
+
+#endif
