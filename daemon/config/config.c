@@ -1,0 +1,239 @@
+#include "config/config.h"
+
+#include "config/syntax.h"
+#include "util/alloc.h"
+#include "util/text.h"
+#include "util/xdg.h"
+#include "wire/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYSTEM_FILE "/etc/clq/clqd.ini"
+#define MAX_FILE_BYTES (4U << 20)
+#define MAX_DEVICE_SECTIONS 256
+
+static const char *const section_names[SECTION_KINDS] = { "daemon", "limits", "defaults", "device" };
+
+struct parser {
+	struct config *config;
+	enum config_section_kind kind;
+	struct config_value *values; /* NULL before the first section */
+};
+
+static int device_section_open(struct parser *parser, unsigned line, const char *label,
+			       struct clq_error *err)
+{
+	struct config *config = parser->config;
+	size_t i = 0;
+
+	if (!*label)
+		return error_set(err, CLQ_EINVAL, "[device] needs a label, as in [device desktop]");
+	while (i < config->device_count && strcasecmp(config->devices[i].label, label) != 0)
+		i++;
+	if (i == MAX_DEVICE_SECTIONS)
+		return error_set(err, CLQ_EINVAL, "more than %d device sections", MAX_DEVICE_SECTIONS);
+	if (i == config->device_count) {
+		config->devices = alloc_check(realloc(config->devices, ++config->device_count * sizeof(*config->devices)));
+		config->devices[i] = (struct config_section){ .label = alloc_printf("%s", label), .line = line };
+	}
+	parser->values = config->devices[i].values;
+	return 0;
+}
+
+static int on_section(void *context, unsigned line, char *name, struct clq_error *err)
+{
+	struct parser *parser = context;
+	char *label = name + strcspn(name, " \t:");
+	enum config_section_kind kind = 0;
+
+	if (*label)
+		*label++ = '\0';
+	for (enum config_section_kind i = 1; i < SECTION_KINDS; i++)
+		if (text_distance(name, section_names[i]) < text_distance(name, section_names[kind]))
+			kind = i;
+	if (strcasecmp(name, section_names[kind]) != 0)
+		return error_set(err, CLQ_EINVAL, "unknown section [%.60s]; did you mean [%s%s]?", name,
+				 section_names[kind], kind == SECTION_DEVICE ? " LABEL" : "");
+	parser->kind = kind;
+	if (kind == SECTION_DEVICE)
+		return device_section_open(parser, line, text_clean(syntax_unquote(label)), err);
+	if (*label)
+		return error_set(err, CLQ_EINVAL, "[%s] takes no label", section_names[kind]);
+	parser->values = parser->config->values;
+	return 0;
+}
+
+static int key_find(const struct parser *parser, const char *name, enum config_key *key,
+		    struct clq_error *err)
+{
+	enum config_section_kind home;
+	bool exact;
+
+	*key = config_key_nearest(name, &exact);
+	home = config_key_home(*key);
+	if (!exact)
+		return error_set(err, CLQ_EINVAL, "unknown key \"%.60s\"; did you mean %s?", name,
+				 config_key_name(*key));
+	if (parser->values && (home == parser->kind || (home == SECTION_DEFAULTS && parser->kind == SECTION_DEVICE)))
+		return 0;
+	return error_set(err, CLQ_EINVAL, "%s belongs in a [%s] section", config_key_name(*key),
+			 section_names[home]);
+}
+
+static int on_setting(void *context, unsigned line, const char *name, const char *text,
+		      struct clq_error *err)
+{
+	struct parser *parser = context;
+	struct config_value value, *old;
+	enum config_key key;
+	int rc = key_find(parser, name, &key, err);
+
+	if (!rc)
+		rc = config_value_parse(key, text, &value, err);
+	if (rc)
+		return rc;
+	old = &parser->values[key];
+	if (old->line && strcmp(old->text, value.text) != 0)
+		rc = error_set(err, CLQ_EINVAL, "%s is %.60s here but %.60s on line %u",
+			       config_key_name(key), value.text, old->text, old->line);
+	free(old->text);
+	*old = value;
+	old->line = line;
+	return rc;
+}
+
+int config_check_budget(const struct config *config, const struct config_value *budget,
+			double watchdog_ms, struct clq_error *err)
+{
+	if (watchdog_ms == 0 || budget->number * CONFIG_BUDGETS_PER_WATCHDOG <= watchdog_ms)
+		return 0;
+	return error_set(err, CLQ_EINVAL,
+			 "%s:%u: budget_ms = %s is above a quarter of the watchdog's %g ms; the most is %g",
+			 config->path, budget->line, budget->text, watchdog_ms,
+			 watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG);
+}
+
+static const struct config_value *inherited(const struct config *config,
+					    const struct config_value *values, enum config_key key)
+{
+	return values[key].text ? &values[key] : &config->values[key];
+}
+
+/* An automatic watchdog has the number 0, and is checked once the devices are known. */
+static int budget_check(const struct config *config, const struct config_value *values,
+			struct clq_error *err)
+{
+	return config_check_budget(config, inherited(config, values, KEY_BUDGET_MS),
+				   inherited(config, values, KEY_WATCHDOG_MS)->number, err);
+}
+
+static int sections_check(const struct config *config, struct clq_error *err)
+{
+	int rc = budget_check(config, config->values, err);
+
+	for (size_t i = 0; i < config->device_count && !rc; i++) {
+		const struct config_section *section = &config->devices[i];
+
+		if (!*inherited(config, section->values, KEY_MATCH)->text)
+			return error_set(err, CLQ_EINVAL,
+					 "%s:%u: [device %.60s] needs a line such as match = GeForce",
+					 config->path, section->line, section->label);
+		rc = budget_check(config, section->values, err);
+	}
+	return rc;
+}
+
+int config_parse(struct config *config, const char *path, const char *data, size_t bytes,
+		 struct clq_error *err)
+{
+	struct parser parser = { .config = config };
+	struct syntax_handler handler = { on_section, on_setting, &parser };
+	unsigned line;
+	int rc;
+
+	*config = (struct config){ .path = path ? text_clean(alloc_printf("%s", path)) : NULL };
+	for (enum config_key key = 0; key < KEY_COUNT; key++)
+		config_value_parse(key, config_key_default(key), &config->values[key], NULL);
+	rc = syntax_read(data, bytes, &handler, &line, err);
+	if (rc)
+		error_write(err, rc, "%s:%u: %s", path, line, err->message);
+	else
+		rc = sections_check(config, err);
+	if (rc)
+		config_fini(config);
+	return rc;
+}
+
+static int file_load(struct config *config, const char *path, struct clq_error *err)
+{
+	char *data = alloc_zeroed(MAX_FILE_BYTES);
+	FILE *file = fopen(path, "re");
+	size_t bytes = file ? fread(data, 1, MAX_FILE_BYTES, file) : 0;
+	int rc;
+
+	if (!file || ferror(file))
+		rc = error_set(err, CLQ_EINVAL, "cannot read %s: %s", path, strerror(errno));
+	else if (bytes == MAX_FILE_BYTES)
+		rc = error_set(err, CLQ_EINVAL, "%s is too large: %u MiB or more", path, MAX_FILE_BYTES >> 20);
+	else
+		rc = config_parse(config, path, data, bytes, err);
+	if (file)
+		fclose(file);
+	free(data);
+	return rc;
+}
+
+int config_load(struct config *config, const char *path, struct clq_error *err)
+{
+	char *user_file = xdg_path("XDG_CONFIG_HOME", ".config", "clq/clqd.ini");
+	int rc;
+
+	if (!path && user_file && access(user_file, F_OK) == 0)
+		path = user_file;
+	/* A system file that we may not read is an error, not a reason to use the defaults. */
+	if (!path && (access(SYSTEM_FILE, F_OK) == 0 || errno != ENOENT))
+		path = SYSTEM_FILE;
+	rc = path ? file_load(config, path, err) : config_parse(config, NULL, "", 0, err);
+	free(user_file);
+	return rc;
+}
+
+void config_fini(struct config *config)
+{
+	for (enum config_key key = 0; key < KEY_COUNT; key++) {
+		free(config->values[key].text);
+		for (size_t i = 0; i < config->device_count; i++)
+			free(config->devices[i].values[key].text);
+	}
+	for (size_t i = 0; i < config->device_count; i++)
+		free(config->devices[i].label);
+	free(config->devices);
+	free(config->path);
+	*config = (struct config){ 0 };
+}
+
+static void value_print(enum config_key key, const char *text, FILE *out)
+{
+	const char *quote = !*text || strpbrk(text, ";#") ? "\"" : "";
+
+	fprintf(out, "%s = %s%s%s\n", config_key_name(key), quote, text, quote);
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+	for (enum config_section_kind kind = 0; kind < SECTION_DEVICE; kind++) {
+		fprintf(out, "%s[%s]\n", kind ? "\n" : "", section_names[kind]);
+		for (enum config_key key = 0; key < KEY_COUNT; key++)
+			if (config_key_home(key) == kind)
+				value_print(key, config->values[key].text, out);
+	}
+	for (size_t i = 0; i < config->device_count; i++) {
+		fprintf(out, "\n[device %s]\n", config->devices[i].label);
+		for (enum config_key key = 0; key < KEY_COUNT; key++)
+			if (config->devices[i].values[key].text)
+				value_print(key, config->devices[i].values[key].text, out);
+	}
+}

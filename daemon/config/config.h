@@ -1,0 +1,41 @@
+/* The ini file's contents. devices/settings.h works out what they mean for one device. */
+#ifndef CONFIG_CONFIG_H
+#define CONFIG_CONFIG_H
+
+#include "config/keys.h"
+
+#include <stdio.h>
+
+/* This many budgets must fit in the watchdog's time. */
+#define CONFIG_BUDGETS_PER_WATCHDOG 4
+
+struct config_section {
+	char *label;
+	unsigned line;
+	struct config_value values[KEY_COUNT];
+};
+
+struct config {
+	char *path;			       /* NULL if there is no file */
+	struct config_value values[KEY_COUNT]; /* [daemon], [limits] and [defaults] */
+	struct config_section *devices;
+	size_t device_count;
+};
+
+/* Reads path or, if that is NULL, the first of the usual files that exists, or none. */
+int config_load(struct config *config, const char *path, struct clq_error *err);
+
+/* path only names the text in messages. After a failure there is nothing to free. */
+int config_parse(struct config *config, const char *path, const char *data, size_t bytes,
+		 struct clq_error *err);
+
+void config_fini(struct config *config);
+
+/* Writes every setting, as a file that means the same. */
+void config_print(const struct config *config, FILE *out);
+
+/* Refuses a budget above a quarter of the watchdog's time, if that is not 0. */
+int config_check_budget(const struct config *config, const struct config_value *budget,
+			double watchdog_ms, struct clq_error *err);
+
+#endif
