@@ -1,0 +1,19 @@
+/* Each device's past resets, and the budget that they led to, kept across restarts. */
+#ifndef DEVICES_HISTORY_H
+#define DEVICES_HISTORY_H
+
+#include <stdint.h>
+
+struct history {
+	uint64_t resets;
+	uint64_t budget_ns;	       /* lowered after resets, or 0 */
+	uint64_t configured_budget_ns; /* what it was lowered from */
+};
+
+/* Zeros if nothing usable was saved. A state_dir of "" holds nothing. */
+struct history history_load(const char *state_dir, const char *device_key);
+
+/* Logs a failure. */
+void history_save(const char *state_dir, const char *device_key, const struct history *history);
+
+#endif

@@ -1,0 +1,122 @@
+#include "devices/settings.h"
+
+#include "util/log.h"
+#include "util/text.h"
+#include "wire/clock.h"
+#include "wire/error.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A display's frame time is the target, far below any watchdog. */
+#define DISPLAY_BUDGET_MS 8
+#define HEADLESS_BUDGET_MS 25
+
+static bool section_matches(const struct config_section *section, const struct facts *facts)
+{
+	return facts_match(facts, section->values[KEY_MATCH].text);
+}
+
+/* Every section that matches applies, the later over the earlier. */
+static void values_choose(struct settings *settings, const struct config *config,
+			  const struct facts *facts, const struct config_value *values[KEY_COUNT])
+{
+	for (enum config_key key = 0; key < KEY_COUNT; key++) {
+		values[key] = &config->values[key];
+		for (size_t i = 0; i < config->device_count; i++) {
+			const struct config_section *section = &config->devices[i];
+
+			if (!section->values[key].text || !section_matches(section, facts))
+				continue;
+			values[key] = &section->values[key];
+			if (key == KEY_MATCH)
+				snprintf(settings->label, sizeof(settings->label), "%s", section->label);
+		}
+		if (values[key]->line)
+			snprintf(settings->sources[key], SOURCE_BYTES, "%.240s:%u", config->path, values[key]->line);
+		else
+			snprintf(settings->sources[key], SOURCE_BYTES, "default");
+	}
+}
+
+static double budget_choose_ms(enum display display, double watchdog_ms, char *source)
+{
+	static const char *const reasons[] = { [DISPLAY_UNKNOWN] = "it may drive a display",
+					       [DISPLAY_YES] = "it drives a display",
+					       [DISPLAY_NO] = "it drives no display" };
+	double budget_ms = display == DISPLAY_NO ? HEADLESS_BUDGET_MS : DISPLAY_BUDGET_MS;
+	bool fits = watchdog_ms == 0 || budget_ms * CONFIG_BUDGETS_PER_WATCHDOG <= watchdog_ms;
+
+	snprintf(source, SOURCE_BYTES, "auto: %s", fits ? reasons[display] : "a quarter of the watchdog");
+	return fits ? budget_ms : watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG;
+}
+
+static void times_resolve(struct settings *settings, const struct config_value *values[KEY_COUNT],
+			  const struct detection *found)
+{
+	double watchdog_ms = values[KEY_WATCHDOG_MS]->number;
+	double budget_ms = values[KEY_BUDGET_MS]->number;
+
+	if (values[KEY_WATCHDOG_MS]->is_auto) {
+		watchdog_ms = found->watchdog_ms;
+		snprintf(settings->sources[KEY_WATCHDOG_MS], SOURCE_BYTES, "auto: %.240s", found->watchdog_source);
+	}
+	if (values[KEY_BUDGET_MS]->is_auto)
+		budget_ms = budget_choose_ms(found->display, watchdog_ms, settings->sources[KEY_BUDGET_MS]);
+	settings->watchdog_ns = (uint64_t)round(watchdog_ms * NS_PER_MS);
+	settings->budget_ns = (uint64_t)round(budget_ms * NS_PER_MS);
+}
+
+int settings_resolve(struct settings *settings, const struct config *config,
+		     const struct facts *facts, const char *sysfs_root, struct clq_error *err)
+{
+	const struct config_value *values[KEY_COUNT];
+	struct detection found;
+
+	*settings = (struct settings){ 0 };
+	values_choose(settings, config, facts, values);
+	sysfs_detect(sysfs_root, facts, &found);
+	times_resolve(settings, values, &found);
+	settings->enabled = values[KEY_ENABLED]->number != 0;
+	settings->duty_percent = values[KEY_DUTY_PERCENT]->number;
+	settings->memory_limit_bytes = (uint64_t)(values[KEY_MEMORY_LIMIT_MB]->number * (1 << 20));
+	if (values[KEY_MEMORY_LIMIT_MB]->is_auto)
+		snprintf(settings->sources[KEY_MEMORY_LIMIT_MB], SOURCE_BYTES, "auto: from the device's memory");
+	settings->rung = (enum rung)values[KEY_RUNG]->number;
+	settings->display = found.display;
+	memcpy(settings->display_source, found.display_source, SOURCE_BYTES);
+	if (settings->enabled && config_check_budget(config, values[KEY_BUDGET_MS], (double)settings->watchdog_ns / NS_PER_MS, err))
+		return error_set(err, CLQ_EINVAL, "%s on %s", err->message, facts->name);
+	return 0;
+}
+
+static bool section_is_used(const struct config_section *section, const json_t *devices)
+{
+	for (size_t i = 0; i < json_array_size(devices); i++) {
+		struct facts facts = facts_read(json_array_get(devices, i));
+
+		if (section_matches(section, &facts))
+			return true;
+	}
+	return false;
+}
+
+int settings_check(const struct config *config, const json_t *devices, struct clq_error *err)
+{
+	for (size_t i = 0; i < json_array_size(devices); i++) {
+		struct facts facts = facts_read(json_array_get(devices, i));
+		struct settings settings;
+		int rc = settings_resolve(&settings, config, &facts, SYSFS_ROOT, err);
+
+		if (rc)
+			return rc;
+	}
+	for (size_t i = 0; i < config->device_count; i++) {
+		const struct config_section *section = &config->devices[i];
+
+		if (!section_is_used(section, devices))
+			log_line("warning: %s:%u: [device %s] matches no device (match = %s)",
+				 config->path, section->line, section->label, section->values[KEY_MATCH].text);
+	}
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* The settings in force on one device: the ini file's, with each "auto" worked out. */
+#ifndef DEVICES_SETTINGS_H
+#define DEVICES_SETTINGS_H
+
+#include "config/config.h"
+#include "devices/sysfs.h"
+#include "worker/protocol.h"
+
+struct settings {
+	char label[128]; /* of the last section that matches, or "" */
+	bool enabled;
+	uint64_t budget_ns;
+	uint64_t watchdog_ns; /* 0 is off */
+	double duty_percent;
+	uint64_t memory_limit_bytes; /* 0 is automatic */
+	enum rung rung;
+	enum display display;
+	char sources[KEY_COUNT][SOURCE_BYTES]; /* where each value came from */
+	char display_source[SOURCE_BYTES];
+};
+
+/* Fails if the budget does not fit the device's watchdog. */
+int settings_resolve(struct settings *settings, const struct config *config,
+		     const struct facts *facts, const char *sysfs_root, struct clq_error *err);
+
+/* Checks the file against discovery's "devices", and logs sections that match none of them. */
+int settings_check(const struct config *config, const json_t *devices, struct clq_error *err);
+
+#endif

@@ -1,0 +1,25 @@
+/* What Linux says about a device's watchdog, and whether it drives a display. */
+#ifndef DEVICES_SYSFS_H
+#define DEVICES_SYSFS_H
+
+#include "devices/facts.h"
+
+#define SYSFS_ROOT "/sys"
+#define SOURCE_BYTES 256
+
+enum display {
+	DISPLAY_UNKNOWN,
+	DISPLAY_YES,
+	DISPLAY_NO,
+};
+
+struct detection {
+	double watchdog_ms; /* 0 is none */
+	enum display display;
+	char watchdog_source[SOURCE_BYTES], display_source[SOURCE_BYTES];
+};
+
+/* What cannot be found out gets a cautious default. */
+void sysfs_detect(const char *root, const struct facts *facts, struct detection *found);
+
+#endif

@@ -1,0 +1,50 @@
+/* What each user holds of the daemon, against the [limits]. */
+#ifndef SERVER_ACCOUNT_H
+#define SERVER_ACCOUNT_H
+
+#include "config/config.h"
+#include "util/idmap.h"
+#include "util/list.h"
+
+enum resource {
+	RESOURCE_CONNECTIONS,
+	RESOURCE_JOBS, /* counted in operations, which is what takes memory */
+	RESOURCE_BUFFERS,
+	RESOURCE_BUFFER_BYTES,
+	RESOURCE_COUNT
+};
+
+struct accounts {
+	const struct config *config;
+	struct idmap by_uid;
+	struct list all;
+	uint64_t free_descriptors;
+	uint64_t host_memory_bytes;
+};
+
+/* Lasts as long as the daemon. */
+struct account {
+	uint64_t uid;
+	struct list link;
+	struct accounts *accounts;
+	char name[64]; /* clean text */
+	uint64_t held[RESOURCE_COUNT];
+	uint64_t unread_bytes; /* of answers, on all its connections */
+
+	uint64_t device_ns;
+	uint64_t jobs_in_state[CLQ_JOB_CANCELLED + 1];
+};
+
+#define ACCOUNT_OF(at) LIST_ENTRY_OF(at, struct account, link)
+
+/* Also raises the process's limit on descriptors as far as it goes. */
+void accounts_init(struct accounts *accounts, const struct config *config);
+void accounts_fini(struct accounts *accounts);
+
+struct account *accounts_get(struct accounts *accounts, uint32_t uid);
+
+/* Fails with CLQ_ELIMIT, and then takes nothing. */
+int account_take(struct account *account, enum resource resource, uint64_t amount, struct clq_error *err);
+void account_return(struct account *account, enum resource resource, uint64_t amount);
+
+#endif

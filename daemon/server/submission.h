@@ -1,0 +1,21 @@
+/* Decodes and checks WIRE_SUBMIT, as far as that needs no buffers or devices. */
+#ifndef SERVER_SUBMISSION_H
+#define SERVER_SUBMISSION_H
+
+#include "wire/wire.h"
+
+#include <stdbool.h>
+
+struct submission {
+	struct wire_submit head; /* repeat is at least 1, and the texts are clean */
+	struct wire_op *ops;	 /* the caller's to free, if decoding succeeded */
+	double flops;
+	double cost; /* flops, and an allowance for each byte: a measure of the job's time */
+	bool needs_f64;
+};
+
+/* CLQ_EPROTO means that the frame itself is malformed. */
+int submission_decode(const void *payload, size_t bytes, struct submission *submission,
+		      struct clq_error *err);
+
+#endif
