@@ -11,7 +11,6 @@
 
 static const struct {
 	const char *name, *value, *help;
-	char letter;
 } options[OPT_COUNT] = {
 	[OPT_ALPHA] = { "alpha", "X", "scales the product; complex as 1.5-2j (default 1)" },
 	[OPT_BETA] = { "beta", "X", "scales C0 (default 1 with --add)" },
@@ -29,19 +28,21 @@ static const struct {
 	[OPT_AXIS] = { "axis", "0,2,3", "negative ones count from the end (default all)" },
 	[OPT_KEEPDIMS] = { "keepdims", NULL, "keeps the reduced axes, with length 1" },
 	[OPT_DDOF] = { "ddof", "N", "var and std divide by the count less N" },
-	[OPT_OUTPUT] = { "output", "FILE", "writes there, atomically; - is standard output", 'o' },
+	[OPT_OUTPUT] = { "output", "FILE", "writes there, atomically; - is standard output" },
 	[OPT_DTYPE] = { "dtype", "f16|f32|f64|c64|c128", "the type to compute in" },
 	[OPT_VERIFY] = { "verify", NULL, "checks the result on the host" },
 	[OPT_DEVICE] = { "device", "DEVICE", "an index, a label, or part of a name" },
 	[OPT_PRIORITY] = { "priority", "low|normal|high", "the job's weight against others" },
 	[OPT_BUDGET_MS] = { "budget-ms", "MS", "lowers the device's budget for each slice" },
 	[OPT_LABEL] = { "label", "TEXT", "names the job in `clq jobs`" },
-	[OPT_QUIET] = { "quiet", NULL, "shows no progress and no remarks", 'q' },
+	[OPT_QUIET] = { "quiet", NULL, "shows no progress and no remarks" },
 	[OPT_JSON] = { "json", NULL, "prints JSON" },
 	[OPT_SOCKET] = { "socket", "PATH", "the daemon's socket" },
-	[OPT_HELP] = { "help", NULL, "shows this text", 'h' },
+	[OPT_HELP] = { "help", NULL, "shows this text" },
 	[OPT_VERSION] = { "version", NULL, "shows the version" },
 };
+
+static const char letters[OPT_COUNT] = { [OPT_OUTPUT] = 'o', [OPT_QUIET] = 'q', [OPT_HELP] = 'h' };
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -82,7 +83,7 @@ void guess_consider(struct guess *guess, const char *name)
 static int option_of(int code)
 {
 	for (int id = 0; id < OPT_COUNT; id++)
-		if (code == FIRST_LONG_CODE + id || (code && code == options[id].letter))
+		if (code == FIRST_LONG_CODE + id || (code && code == letters[id]))
 			return id;
 	return -1;
 }
@@ -149,8 +150,7 @@ void args_print_help(FILE *out, uint64_t mask)
 
 		if (!(mask >> id & 1))
 			continue;
-		used = options[id].letter ? fprintf(out, "  -%c, ", options[id].letter)
-					  : fprintf(out, "  ");
+		used = letters[id] ? fprintf(out, "  -%c, ", letters[id]) : fprintf(out, "  ");
 		used += fprintf(out, "--%s %s", options[id].name,
 				options[id].value ? options[id].value : "");
 		fprintf(out, "%*s  %s\n", used < 20 ? 20 - used : 0, "", options[id].help);

@@ -17,37 +17,31 @@ static const struct column device_columns[] = {
 	{ "RESETS", true, 8, 0 },
 };
 
-static double device_rate(const json_t *device, const json_t *jobs)
+/* How fast a device's counter has been rising, or NaN in the first frame. */
+static double per_second(const struct snapshot *now, const struct snapshot *before, size_t index,
+			 const char *key)
 {
-	double rate = 0;
+	const json_t *earlier = json_array_get(before->devices, index);
+	double rise =
+		field_number(json_array_get(now->devices, index), key) - field_number(earlier, key);
 
-	for (size_t i = 0;
-	     i < json_array_size(jobs) && !json_is_true(json_object_get(device, "paused")); i++) {
-		const json_t *job = json_array_get(jobs, i);
-
-		if (json_equal(json_object_get(job, "device_index"),
-			       json_object_get(device, "index")))
-			rate += listing_job_rate(job);
-	}
-	return rate;
+	return earlier && rise >= 0 ? rise / (now->taken_s - before->taken_s) : NAN;
 }
 
 static void device_add(struct table *table, const struct snapshot *now,
 		       const struct snapshot *before, size_t index)
 {
 	const json_t *device = json_array_get(now->devices, index);
-	const json_t *earlier = json_array_get(before->devices, index);
-	double busy_ms = field_number(device, "busy_ms") - field_number(earlier, "busy_ms");
+	double busy_percent = per_second(now, before, index, "busy_ms") / 10;
 
 	table_add(table, "%.0f", field_number(device, "index"));
 	table_add(table, "%s", field_text(device, "name"));
 	table_add(table, "%s", listing_device_state(device));
-	if (earlier && busy_ms >= 0)
-		table_add(table, "%.0f%%",
-			  fmin(100, busy_ms / 10 / (now->taken_s - before->taken_s)));
+	if (!isnan(busy_percent))
+		table_add(table, "%.0f%%", fmin(100, busy_percent));
 	else
 		table_add(table, "-");
-	table_add(table, "%s", phrase_rate(device_rate(device, now->jobs), "FLOP").text);
+	table_add(table, "%s", phrase_rate(per_second(now, before, index, "flops"), "FLOP").text);
 	table_add(table, "%g ms", field_number(device, "budget_ms"));
 	table_add(table, "%.0f", field_number(device, "slices"));
 	table_add(table, "%.0f", field_number(device, "over_budget"));

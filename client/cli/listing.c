@@ -50,7 +50,6 @@ void listing_device(FILE *out, const json_t *device, bool with_facts)
 {
 	static const char *const names[] = { "pci", "uuid" };
 	const json_t *facts = json_object_get(device, "facts");
-	const char *state = listing_device_state(device);
 
 	screen_line(out, "%.0f: %s", field_number(device, "index"), field_text(device, "name"));
 	if (*field_text(device, "label"))
@@ -63,8 +62,8 @@ void listing_device(FILE *out, const json_t *device, bool with_facts)
 			screen_line(out, "   %-16s %s", names[i], field_text(facts, names[i]));
 	if (with_facts)
 		facts_print(out, facts);
-	screen_line(out, "   %-16s %s", "state", state);
-	setting_print(out, device, "enabled", strcmp(state, "disabled") == 0 ? "no" : "yes");
+	screen_line(out, "   %-16s %s", "state", listing_device_state(device));
+	setting_print(out, device, "enabled", "yes");
 	setting_print(out, device, "budget_ms", "auto");
 	setting_print(out, device, "watchdog_ms", "off");
 	setting_print(out, device, "display", "unknown");
@@ -78,13 +77,6 @@ void listing_device(FILE *out, const json_t *device, bool with_facts)
 		screen_line(out, "   %-16s %s", "last failure", field_text(device, "error"));
 }
 
-double listing_job_rate(const json_t *job)
-{
-	double run_s = field_number(job, "run_ms") / 1e3;
-
-	return run_s > 0 ? field_number(job, "flops") * field_number(job, "progress") / run_s : 0;
-}
-
 static const struct column job_columns[] = {
 	{ "JOB", true, 0, 0 },	     { "USER", false, 3, 8 },  { "OP", false, 2, 0 },
 	{ "PRIO", false, 8, 0 },     { "STATE", false, 1, 0 }, { "DEV", true, 6, 0 },
@@ -95,6 +87,7 @@ static const struct column job_columns[] = {
 
 static void job_add(struct table *table, const json_t *job)
 {
+	const json_t *left_ms = json_object_get(job, "eta_ms");
 	double progress = field_number(job, "progress");
 	double run_s = field_number(job, "run_ms") / 1e3;
 
@@ -103,15 +96,14 @@ static void job_add(struct table *table, const json_t *job)
 	table_add(table, "%s", field_text(job, "op"));
 	table_add(table, "%s", field_text(job, "priority"));
 	table_add(table, "%s", field_text(job, "state"));
-	if (json_is_number(json_object_get(job, "device_index")))
-		table_add(table, "%.0f", field_number(job, "device_index"));
-	else
-		table_add(table, "-");
+	table_add(table, "%.0f", field_number(job, "device_index"));
 	table_add(table, "%s", phrase_bar(progress, 12).text);
 	table_add(table, "%.0f%%", floor(100 * progress));
 	table_add(table, "%s",
-		  phrase_duration(progress > 0 ? run_s * (1 - progress) / progress : NAN).text);
-	table_add(table, "%s", phrase_rate(listing_job_rate(job), "FLOP").text);
+		  phrase_duration(json_is_number(left_ms) ? json_number_value(left_ms) / 1e3 : NAN)
+			  .text);
+	table_add(table, "%s",
+		  phrase_rate(field_number(job, "flops") * progress / run_s, "FLOP").text);
 	table_add(table, "%.0f", field_number(job, "slices"));
 	table_add(table, "%s", phrase_duration(field_number(job, "longest_slice_ms") / 1e3).text);
 	table_add(table, "%s", field_text(job, "label"));

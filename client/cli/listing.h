@@ -15,7 +15,4 @@ const char *listing_device_state(const json_t *device);
 /* A table of at most `most` jobs, the running ones first. */
 void listing_jobs(FILE *out, const json_t *jobs, size_t most, int width);
 
-/* Floating-point operations per second since the job began, or 0. */
-double listing_job_rate(const json_t *job);
-
 #endif
