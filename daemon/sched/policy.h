@@ -10,7 +10,7 @@
 #define SCHED_POLICY_H
 
 #include "util/idmap.h"
-#include "util/list.h"
+#include "wire/list.h"
 #include "wire/clock.h"
 
 #define SCHED_LANE_SLOTS 4

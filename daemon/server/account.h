@@ -4,7 +4,7 @@
 
 #include "config/config.h"
 #include "util/idmap.h"
-#include "util/list.h"
+#include "wire/list.h"
 
 enum resource {
 	RESOURCE_CONNECTIONS,

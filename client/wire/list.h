@@ -1,6 +1,6 @@
 /* A circular list whose links live inside the elements. */
-#ifndef UTIL_LIST_H
-#define UTIL_LIST_H
+#ifndef WIRE_LIST_H
+#define WIRE_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>
