@@ -9,6 +9,8 @@ packages="gcc make libc6-dev binutils pkg-config libuv1-dev libinih-dev libjanss
 	libopenblas0-pthread python3-onnx libonnx-testdata"
 if [ "${1:-}" = lint ]; then
 	packages="$packages git clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
+	# For the tests that hand our units and metrics to these tools, and are skipped without them.
+	packages="$packages systemd prometheus"
 fi
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
