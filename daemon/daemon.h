@@ -36,7 +36,7 @@ struct daemon {
 	struct accounts accounts;
 	struct list peers, tickets;
 	struct idmap tickets_by_id;
-	uint64_t last_ticket_id, last_region_id;
+	uint64_t last_ticket_id, last_segment_id;
 	uint64_t last_refusal_ns;
 
 	bool paused, stopping;

@@ -9,12 +9,14 @@ struct list {
 	struct list *prev, *next;
 };
 
-#define LIST_ENTRY_OF(link, type, member) ((type *)((char *)(link) - offsetof(type, member)))
+#define LIST_ENTRY_OF(link, type, member) ((type *)((char *)(link)-offsetof(type, member)))
 
 /* The body may remove the current link, and no other. */
-#define LIST_EACH(link, head) \
-	for (struct list *link = (head)->next, *link##_next = link->next; link != (head); \
+/* NOLINTBEGIN(bugprone-macro-parentheses): link is the name of a new variable */
+#define LIST_EACH(link, head)                                                                      \
+	for (struct list *link = (head)->next, *link##_next = link->next; link != (head);          \
 	     link = link##_next, link##_next = link->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* For heads, and for links that are in no list. */
 static inline void list_init(struct list *list)

@@ -24,7 +24,7 @@ enum kind {
 	KIND_PERCENT,
 };
 
-struct key {
+struct rules {
 	const char *name;
 	enum config_section_kind home;
 	enum kind kind;
@@ -33,7 +33,7 @@ struct key {
 	bool may_be_off;
 };
 
-static const struct key keys[KEY_COUNT] = {
+static const struct rules keys[KEY_COUNT] = {
 	[KEY_SOCKET] = { "socket", SECTION_DAEMON, KIND_PATH, .fallback = "auto" },
 	[KEY_GROUP] = { "group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
 	[KEY_ADMIN_GROUP] = { "admin_group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
@@ -151,21 +151,21 @@ static double number_read(enum kind kind, const char *text)
 	return factor ? number * factor : NAN;
 }
 
-static int number_parse(const struct key *key, const char *text, struct config_value *value,
+static int number_parse(const struct rules *rules, const char *text, struct config_value *value,
 			struct clq_error *err)
 {
-	double number = number_read(key->kind, text);
+	double number = number_read(rules->kind, text);
 
 	if (may_be_thousands(text))
 		return error_set(err, CLQ_EINVAL,
 				 "%s = %s could be thousands or a fraction; leave the separator out, or give fewer or more decimals",
-				 key->name, text);
-	if (!(number >= key->least && number <= key->most) ||
-	    (key->kind == KIND_COUNT && number != floor(number)))
+				 rules->name, text);
+	if (!(number >= rules->least && number <= rules->most) ||
+	    (rules->kind == KIND_COUNT && number != floor(number)))
 		return error_set(err, CLQ_EINVAL, "%s must be a %snumber from %.10g to %.10g%s%s, not \"%s\"",
-				 key->name, key->kind == KIND_COUNT ? "whole " : "", key->least,
-				 key->most, strcmp(key->fallback, "auto") == 0 ? ", or auto" : "",
-				 key->may_be_off ? ", or off" : "", text);
+				 rules->name, rules->kind == KIND_COUNT ? "whole " : "", rules->least,
+				 rules->most, strcmp(rules->fallback, "auto") == 0 ? ", or auto" : "",
+				 rules->may_be_off ? ", or off" : "", text);
 	value->number = number;
 	value->text = alloc_printf("%.10g", number);
 	return 0;
@@ -187,32 +187,32 @@ static int rung_parse(const char *text, struct config_value *value, struct clq_e
 			 text);
 }
 
-int config_value_parse(enum config_key index, const char *text, struct config_value *value,
+int config_value_parse(enum config_key key, const char *text, struct config_value *value,
 		       struct clq_error *err)
 {
-	const struct key *key = &keys[index];
+	const struct rules *rules = &keys[key];
 
-	*value = (struct config_value){ .is_auto = strcmp(key->fallback, "auto") == 0 &&
+	*value = (struct config_value){ .is_auto = strcmp(rules->fallback, "auto") == 0 &&
 						   strcasecmp(text, "auto") == 0 };
 	if (value->is_auto)
 		return value_set(value, 0, "auto");
-	if (key->may_be_off && is_no(text))
+	if (rules->may_be_off && is_no(text))
 		return value_set(value, 0, "off");
-	switch (key->kind) {
+	switch (rules->kind) {
 	case KIND_PATH:
 		if (text[0] != '/')
 			return error_set(err, CLQ_EINVAL, "%s must be an absolute path, or auto, not \"%s\"",
-					 key->name, text);
+					 rules->name, text);
 		return value_set(value, 0, text);
 	case KIND_TEXT:
 		return value_set(value, 0, text);
 	case KIND_FLAG:
 		if (!is_yes(text) && !is_no(text))
-			return error_set(err, CLQ_EINVAL, "%s must be yes or no, not \"%s\"", key->name, text);
+			return error_set(err, CLQ_EINVAL, "%s must be yes or no, not \"%s\"", rules->name, text);
 		return value_set(value, is_yes(text), is_yes(text) ? "yes" : "no");
 	case KIND_RUNG:
 		return rung_parse(text, value, err);
 	default:
-		return number_parse(key, text, value, err);
+		return number_parse(rules, text, value, err);
 	}
 }

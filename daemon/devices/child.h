@@ -17,7 +17,7 @@ struct child_exit {
 typedef void child_exit_cb(void *owner, const struct child_exit *how);
 
 /* Runs `clqd option` with a copy of fd as its descriptor child_fd, which is 1 to 3. */
-int child_start(struct child **child, uv_loop_t *loop, const char *option, int fd, int child_fd,
+int child_start(struct child **started, uv_loop_t *loop, const char *option, int fd, int child_fd,
 		child_exit_cb *on_exit, void *owner, struct clq_error *err);
 
 /* The callback follows, even if the process is stuck in the kernel and never dies. */

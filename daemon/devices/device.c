@@ -103,10 +103,10 @@ void device_remove(struct ticket *ticket)
 		device->backlog_cost = 0;
 }
 
-void device_forget(struct device *device, const struct region *region)
+void device_forget(struct device *device, const struct segment *segment)
 {
 	if (device->runner)
-		runner_forget(device->runner, region);
+		runner_forget(device->runner, segment);
 }
 
 static void on_due(uv_timer_t *timer)

@@ -45,8 +45,8 @@ struct turn_result {
 	uint64_t budget_ns;
 };
 
-/* facts must outlive the device, and the settings must have passed settings_check. */
-void device_init(struct device *device, struct daemon *daemon, size_t index, json_t *facts);
+/* json, discovery's object, must outlive the device. The config has passed settings_check. */
+void device_init(struct device *device, struct daemon *daemon, size_t index, json_t *json);
 void device_stop(struct device *device);
 void device_fini(struct device *device);
 
@@ -60,7 +60,7 @@ uint64_t device_budget_ns(const struct device *device);
 const char *device_state(const struct device *device);
 
 /* Picks the device that can run the job and should finish it first. In choice.c. */
-int device_choose(struct daemon *daemon, const struct submission *job, struct device **device,
+int device_choose(struct daemon *daemon, const struct submission *job, struct device **chosen,
 		  struct clq_error *err);
 
 void device_add(struct device *device, struct ticket *ticket);
@@ -68,8 +68,8 @@ void device_add(struct device *device, struct ticket *ticket);
 /* Takes the job off its device. No worker may be using it any more. */
 void device_remove(struct ticket *ticket);
 
-/* Tells the workers that know the region that it is going. */
-void device_forget(struct device *device, const struct region *region);
+/* Tells the workers that know the segment that it is going. */
+void device_forget(struct device *device, const struct segment *segment);
 
 /* Does whatever is due: starts a worker, hands it jobs, grants or ends a turn. */
 void device_advance(struct device *device);

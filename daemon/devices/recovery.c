@@ -104,10 +104,12 @@ static uint64_t culprit_find(struct device *device, const struct loss *loss, con
 {
 	uint64_t now_ns = clock_now_ns();
 
-	if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
+	if (loss->busy_job && loss->was_overdue)
+return loss->busy_job;
+if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
 		bool was_careful = now_ns < device->health.careful_until_ns;
 
-		device->health.careful_until_ns = now_ns + daemon_setup_timeout_ns(device->daemon) + CAREFUL_NS;
+		device->health.careful_until_ns = now_ns + CAREFUL_NS;
 		return was_careful ? loss->turn_job : 0;
 	}
 	if (loss->turn_job || loss->busy_job)

@@ -95,15 +95,15 @@ void runner_configure(struct runner *runner)
 	runner_send(runner, &(struct message){ .type = WORKER_SETUP, .body = &setup, .body_bytes = sizeof(setup) });
 }
 
-static void region_send(struct runner *runner, struct region *region)
+static void segment_send(struct runner *runner, struct segment *segment)
 {
-	struct wire_buffer buffer = { region->id, region->bytes };
+	struct wire_buffer buffer = { segment->id, segment->bytes };
 
-	if (idmap_find(&runner->regions, region->id))
+	if (idmap_find(&runner->segments, segment->id))
 		return;
-	idmap_add(&runner->regions, region);
-	runner_send(runner, &(struct message){ .type = WORKER_BUFFER, .tag = region->id, .body = &buffer,
-					       .body_bytes = sizeof(buffer), .fd = &region->fd });
+	idmap_add(&runner->segments, segment);
+	runner_send(runner, &(struct message){ .type = WORKER_BUFFER, .tag = segment->id, .body = &buffer,
+					       .body_bytes = sizeof(buffer), .fd = &segment->fd });
 }
 
 void runner_admit(struct runner *runner, struct ticket *ticket)
@@ -116,8 +116,8 @@ void runner_admit(struct runner *runner, struct ticket *ticket)
 	ticket->runner = runner;
 	list_append(&runner->tickets, &ticket->runner_link);
 	for (size_t i = 0; i < (size_t)job.op_count * WIRE_SLOTS; i++)
-		if (ticket->regions[i])
-			region_send(runner, ticket->regions[i]);
+		if (ticket->segments[i])
+			segment_send(runner, ticket->segments[i]);
 	runner_send(runner, &(struct message){ .type = WORKER_JOB, .tag = ticket->id, .body = &job,
 					       .body_bytes = sizeof(job), .trailer = ticket->job.ops,
 					       .trailer_bytes = job.op_count * sizeof(*ticket->job.ops) });
@@ -151,10 +151,10 @@ void runner_drop(struct runner *runner, uint64_t job)
 	runner_send(runner, &(struct message){ .type = WORKER_DROP, .tag = job });
 }
 
-void runner_forget(struct runner *runner, const struct region *region)
+void runner_forget(struct runner *runner, const struct segment *segment)
 {
-	if (idmap_remove(&runner->regions, region->id))
-		runner_send(runner, &(struct message){ .type = WORKER_FORGET, .tag = region->id });
+	if (idmap_remove(&runner->segments, segment->id))
+		runner_send(runner, &(struct message){ .type = WORKER_FORGET, .tag = segment->id });
 }
 
 /* NULL for a job that has ended, or that is not this worker's to speak of. */
@@ -274,7 +274,8 @@ static void silence_punish(struct runner *runner)
 	char cause[128];
 
 	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what, (double)patience_ns(runner) / NS_PER_MS);
-	runner_fail(runner, cause, !loss->busy_job);
+	runner->loss.was_overdue = true;
+runner_fail(runner, cause, !loss->busy_job);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -326,7 +327,7 @@ static void on_child_exit(void *owner, const struct child_exit *how)
 		/* Some runtimes answer a reset with abort(). */
 		runner->loss.looks_reset = how->signal == SIGABRT;
 	}
-	idmap_clear(&runner->regions, NULL);
+	idmap_clear(&runner->segments, NULL);
 	recovery_after_exit(runner->device, &runner->loss, &runner->tickets);
 	close_pair((uv_handle_t *)&runner->timer, (uv_handle_t *)&runner->channel.poll, on_closed);
 }

@@ -5,13 +5,14 @@
 #include "server/ticket.h"
 #include "util/loop.h"
 
-/* How a worker came to its end. */
+/* How a worker came to its end. That can come at any time, so this is always up to date. */
 struct loss {
 	char cause[sizeof(((struct clq_error *)0)->message)];
 	bool is_failure;  /* rather than a stop that we asked for */
 	bool was_open;	  /* it had got as far as WORKER_READY */
 	bool looks_reset; /* as a watchdog's reset would look */
-	/* The job that had the turn and the one in the background, by id, or 0 */
+	bool was_overdue; /* we ended it */
+/* The job that had the turn and the one in the background, by id, or 0 */
 	uint64_t turn_job, busy_job;
 };
 
@@ -20,11 +21,11 @@ struct runner {
 	struct child *child;
 	struct channel channel;
 	uv_timer_t timer;
-	bool is_ending; /* it gets no more work, and loss is being filled in */
+	bool is_ending; /* it gets no more work */
 	struct loss loss;
 
 	struct list tickets; /* in the order of their admission */
-	struct idmap regions;
+	struct idmap segments;
 
 	struct sched_turn turn;
 	bool has_yielded;
@@ -32,7 +33,7 @@ struct runner {
 	uint64_t waiting_since_ns; /* the deadline counts from here */
 };
 
-int runner_start(struct device *device, struct runner **runner, struct clq_error *err);
+int runner_start(struct device *device, struct runner **started, struct clq_error *err);
 
 /* Whether it can be given jobs and turns. */
 bool runner_is_ready(const struct runner *runner);
@@ -44,7 +45,7 @@ void runner_admit(struct runner *runner, struct ticket *ticket);
 void runner_grant(struct runner *runner, uint64_t job, const struct sched_turn *turn);
 void runner_yield(struct runner *runner);
 void runner_drop(struct runner *runner, uint64_t job);
-void runner_forget(struct runner *runner, const struct region *region);
+void runner_forget(struct runner *runner, const struct segment *segment);
 
 /* Asks the worker to leave. As after a failure, recovery_after_exit follows from the loop. */
 void runner_stop(struct runner *runner);

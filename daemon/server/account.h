@@ -31,7 +31,9 @@ struct account {
 	uint64_t held[RESOURCE_COUNT];
 	uint64_t unread_bytes; /* of answers, on all its connections */
 
-	uint64_t device_ns;
+	uint64_t next_report_ns; /* its queries wait until then */
+
+uint64_t device_ns;
 	uint64_t jobs_in_state[CLQ_JOB_CANCELLED + 1];
 };
 

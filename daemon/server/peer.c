@@ -19,38 +19,38 @@
 /* Then the other connections and the workers get their turn. */
 #define BATCH_NS (NS_PER_MS / 2)
 
-struct named_region {
+struct named_segment {
 	uint64_t id;
-	struct region *region;
+	struct segment *segment;
 };
 
-void peer_add_region(struct peer *peer, uint64_t id, struct region *region)
+void peer_add_segment(struct peer *peer, uint64_t id, struct segment *segment)
 {
-	struct named_region *named = alloc_zeroed(sizeof(*named));
+	struct named_segment *named = alloc_zeroed(sizeof(*named));
 
-	*named = (struct named_region){ id, region };
+	*named = (struct named_segment){ id, segment };
 	idmap_add(&peer->buffers, named);
 }
 
-struct region *peer_find_region(const struct peer *peer, uint64_t id)
+struct segment *peer_find_segment(const struct peer *peer, uint64_t id)
 {
-	const struct named_region *named = idmap_find(&peer->buffers, id);
+	const struct named_segment *named = idmap_find(&peer->buffers, id);
 
-	return named ? named->region : NULL;
+	return named ? named->segment : NULL;
 }
 
-static void named_region_destroy(void *record)
+static void named_segment_destroy(void *record)
 {
-	struct named_region *named = record;
+	struct named_segment *named = record;
 
 	if (named)
-		region_release(named->region);
+		segment_release(named->segment);
 	free(named);
 }
 
-void peer_remove_region(struct peer *peer, uint64_t id)
+void peer_remove_segment(struct peer *peer, uint64_t id)
 {
-	named_region_destroy(idmap_remove(&peer->buffers, id));
+	named_segment_destroy(idmap_remove(&peer->buffers, id));
 }
 
 bool peer_is_admin(const struct peer *peer)
@@ -69,7 +69,7 @@ static void on_closed(uv_handle_t *handle)
 		ticket->peer = NULL;
 		ticket_cancel(ticket, "");
 	}
-	idmap_clear(&peer->buffers, named_region_destroy);
+	idmap_clear(&peer->buffers, named_segment_destroy);
 	peer->account->unread_bytes -= peer->unread_bytes;
 	account_return(peer->account, RESOURCE_CONNECTIONS, 1);
 	list_remove(&peer->link);
@@ -136,6 +136,11 @@ static void on_patience_spent(uv_timer_t *timer)
 	peer_close(peer, &why);
 }
 
+static void on_rested(uv_timer_t *timer)
+{
+peer_resume(timer->data);
+}
+
 /* Brings the polling, the timer and the account in line with the stream. */
 static void peer_watch(struct peer *peer)
 {
@@ -146,7 +151,9 @@ static void peer_watch(struct peer *peer)
 	peer->account->unread_bytes += stream->queued_bytes - peer->unread_bytes;
 	peer->unread_bytes = stream->queued_bytes;
 	channel_watch(&peer->channel, is_reading(peer));
-	if (peer->has_greeted && !stream->received_bytes && !is_backlogged(peer))
+	if (peer->is_holding && !peer->daemon->discovery.child)
+alarm_set(&peer->timer, on_rested, peer->account->next_report_ns);
+else if (peer->is_holding || (peer->has_greeted && !stream->received_bytes && !is_backlogged(peer)))
 		uv_timer_stop(&peer->timer);
 	else if (!uv_is_active((uv_handle_t *)&peer->timer))
 		alarm_set(&peer->timer, on_patience_spent, clock_now_ns() + PATIENCE_S * NS_PER_S);
@@ -205,8 +212,10 @@ static void frame_take(struct peer *peer, struct frame *frame)
 
 void peer_resume(struct peer *peer)
 {
-	if (peer->is_holding && !peer->is_closing)
-		frame_take(peer, &peer->held);
+	if (!peer->is_holding || peer->is_closing || peer->daemon->stopping)
+return;
+uv_timer_stop(&peer->timer);
+frame_take(peer, &peer->held);
 	peer_watch(peer);
 }
 

@@ -3,20 +3,20 @@
 #define SERVER_PEER_H
 
 #include "daemon.h"
-#include "server/region.h"
+#include "server/segment.h"
 #include "util/loop.h"
 
 struct peer {
 	struct daemon *daemon;
 	struct list link;
 	struct channel channel;
-	uv_timer_t timer; /* runs while we wait for something that the client owes */
+	uv_timer_t timer; /* for something that the client owes, or for held */
 	struct credentials credentials;
 	struct account *account;
 	size_t unread_bytes; /* as last charged to the account */
 
 	bool has_greeted, is_closing;
-	bool is_holding; /* held waits for discovery, and nothing more is read */
+	bool is_holding; /* held cannot be answered yet, and nothing more is read */
 	struct frame held;
 
 	struct idmap buffers;
@@ -34,14 +34,14 @@ void peer_close(struct peer *peer, const struct clq_error *why);
 /* A failure closes the peer. */
 void peer_send(struct peer *peer, const struct message *message);
 
-/* Handles the request that waited for discovery. */
+/* Tries the held request again, if there is one. */
 void peer_resume(struct peer *peer);
 
 bool peer_is_admin(const struct peer *peer);
 
-/* The connection's buffers, by the client's ids. Adding takes over the region's reference. */
-void peer_add_region(struct peer *peer, uint64_t id, struct region *region);
-struct region *peer_find_region(const struct peer *peer, uint64_t id);
-void peer_remove_region(struct peer *peer, uint64_t id);
+/* The connection's buffers, by the client's ids. Adding takes over the segment's reference. */
+void peer_add_segment(struct peer *peer, uint64_t id, struct segment *segment);
+struct segment *peer_find_segment(const struct peer *peer, uint64_t id);
+void peer_remove_segment(struct peer *peer, uint64_t id);
 
 #endif

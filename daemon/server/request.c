@@ -5,11 +5,16 @@
 #include "util/alloc.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "wire/clock.h"
 #include "wire/error.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
+
+/* No turn is granted while a report is written, so a user then waits this many times as long. */
+#define REPORT_REST_FACTOR 4
+#define CHEAP_REPORT_NS (NS_PER_MS / 2)
 
 static int answer(struct peer *peer, const struct frame *request, enum wire_type type,
 		  const void *body, size_t bytes)
@@ -44,18 +49,18 @@ static int on_hello(struct peer *peer, struct frame *frame, struct clq_error *er
 static int on_register(struct peer *peer, struct frame *frame, struct clq_error *err)
 {
 	struct wire_buffer buffer;
-	struct region *region;
+	struct segment *segment;
 	int rc = body_read(frame, &buffer, sizeof(buffer), err);
 
 	if (rc)
 		return rc;
-	if (buffer.id == 0 || peer_find_region(peer, buffer.id))
+	if (buffer.id == 0 || peer_find_segment(peer, buffer.id))
 		return error_set(err, CLQ_EINVAL, "buffer id %" PRIu64 " is reserved or in use", buffer.id);
-	rc = region_create(peer->daemon, peer->account, frame->fd, buffer.bytes, &region, err);
+	rc = segment_create(peer->daemon, peer->account, frame->fd, buffer.bytes, &segment, err);
 	if (rc)
 		return rc;
 	frame->fd = -1;
-	peer_add_region(peer, buffer.id, region);
+	peer_add_segment(peer, buffer.id, segment);
 	return answer(peer, frame, WIRE_OK, NULL, 0);
 }
 
@@ -65,7 +70,7 @@ static int on_release(struct peer *peer, struct frame *frame, struct clq_error *
 	int rc = body_read(frame, &buffer, sizeof(buffer), err);
 
 	if (!rc)
-		peer_remove_region(peer, buffer.id);
+		peer_remove_segment(peer, buffer.id);
 	return rc;
 }
 
@@ -102,7 +107,8 @@ static int on_cancel(struct peer *peer, struct frame *frame, struct clq_error *e
 static int on_query(struct peer *peer, struct frame *frame, struct clq_error *err)
 {
 	const struct report_topic *topic;
-	char name[64] = "", *text;
+	uint64_t start_ns = clock_now_ns(), took_ns;
+char name[64] = "", *text;
 	int rc;
 
 	memcpy(name, frame->payload, MIN(frame->header.size, sizeof(name) - 1));
@@ -111,7 +117,12 @@ static int on_query(struct peer *peer, struct frame *frame, struct clq_error *er
 		return rc;
 	if (topic->needs_devices && !daemon_knows_devices(peer->daemon))
 		return REQUEST_WAITS;
-	text = topic->write(peer->daemon, peer);
+	if (start_ns < peer->account->next_report_ns)
+return REQUEST_WAITS;
+text = topic->write(peer->daemon, peer);
+took_ns = clock_now_ns() - start_ns;
+if (took_ns > CHEAP_REPORT_NS)
+peer->account->next_report_ns = start_ns + took_ns + took_ns * REPORT_REST_FACTOR;
 	if (strlen(text) > WIRE_MAX_REPLY_BYTES)
 		rc = error_set(err, CLQ_ELIMIT, "the report on %s is too large to send", name);
 	else

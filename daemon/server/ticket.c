@@ -16,8 +16,8 @@
 static void ticket_destroy(struct ticket *ticket)
 {
 	for (size_t i = 0; i < (size_t)ticket->job.head.op_count * WIRE_SLOTS; i++)
-		region_release(ticket->regions[i]);
-	free(ticket->regions);
+		segment_release(ticket->segments[i]);
+	free(ticket->segments);
 	free(ticket->job.ops);
 	free(ticket->cancel_reason);
 	free(ticket->log);
@@ -25,27 +25,27 @@ static void ticket_destroy(struct ticket *ticket)
 }
 
 /* Replaces the connection's buffer ids with the daemon's, and checks each view's bounds. */
-static int regions_bind(struct ticket *ticket, struct clq_error *err)
+static int segments_bind(struct ticket *ticket, struct clq_error *err)
 {
 	for (size_t i = 0; i < (size_t)ticket->job.head.op_count * WIRE_SLOTS; i++) {
 		struct wire_op *op = &ticket->job.ops[i / WIRE_SLOTS];
 		struct wire_tensor *tensor = &op->tensors[i % WIRE_SLOTS];
 		const char *name = op_slot_name(op, i % WIRE_SLOTS);
-		struct region *region;
+		struct segment *segment;
 		int rc;
 
 		if (tensor->dtype == CLQ_NONE)
 			continue;
-		region = peer_find_region(ticket->peer, tensor->buffer);
-		if (!region)
+		segment = peer_find_segment(ticket->peer, tensor->buffer);
+		if (!segment)
 			return error_set(err, CLQ_ENOTFOUND, "%s is in buffer %" PRIu64 ", which is not registered",
 					 name, tensor->buffer);
-		rc = tensor_check_bounds(name, tensor, region->bytes, err);
+		rc = tensor_check_bounds(name, tensor, segment->bytes, err);
 		if (rc)
 			return rc;
-		region->references++;
-		ticket->regions[i] = region;
-		tensor->buffer = region->id;
+		segment->references++;
+		ticket->segments[i] = segment;
+		tensor->buffer = segment->id;
 	}
 	return 0;
 }
@@ -108,8 +108,8 @@ int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t b
 		return rc;
 	ticket = alloc_zeroed(sizeof(*ticket));
 	*ticket = (struct ticket){ .daemon = peer->daemon, .account = peer->account, .peer = peer, .tag = tag, .job = job };
-	ticket->regions = alloc_zeroed(sizeof(*ticket->regions) * job.head.op_count * WIRE_SLOTS);
-	rc = regions_bind(ticket, err);
+	ticket->segments = alloc_zeroed(sizeof(*ticket->segments) * job.head.op_count * WIRE_SLOTS);
+	rc = segments_bind(ticket, err);
 	if (!rc)
 		rc = device_choose(peer->daemon, &ticket->job, &device, err);
 	if (!rc)

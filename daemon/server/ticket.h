@@ -3,7 +3,7 @@
 #define SERVER_TICKET_H
 
 #include "sched/policy.h"
-#include "server/region.h"
+#include "server/segment.h"
 #include "server/submission.h"
 #include "worker/protocol.h"
 
@@ -17,8 +17,8 @@ struct ticket {
 	uint64_t tag;
 	struct list link, peer_link, device_link, runner_link;
 
-	struct submission job;	 /* its tensors name regions */
-	struct region **regions; /* for each slot of each operation, or NULL */
+	struct submission job;	 /* its tensors name segments */
+	struct segment **segments; /* for each slot of each operation, or NULL */
 
 	struct device *device;
 	struct runner *runner; /* NULL unless a worker has it */

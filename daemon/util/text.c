@@ -76,7 +76,7 @@ size_t text_distance(const char *a, const char *b)
 		size_t diagonal = row[0]++;
 
 		for (size_t j = 1; j <= length; j++) {
-			bool same = tolower((unsigned char)*a) == tolower((unsigned char)b[j - 1]);
+			bool same = strncasecmp(a, &b[j - 1], 1) == 0;
 			size_t replaced = diagonal + !same, shifted = MIN(row[j], row[j - 1]) + 1;
 
 			diagonal = row[j];

@@ -1,12 +1,12 @@
 /* The daemon's record of a client's buffer. It holds the memfd and never maps it. */
-#ifndef SERVER_REGION_H
-#define SERVER_REGION_H
+#ifndef SERVER_SEGMENT_H
+#define SERVER_SEGMENT_H
 
 #include "server/account.h"
 
 struct daemon;
 
-struct region {
+struct segment {
 	uint64_t id; /* what workers call it; unique for the daemon's life */
 	uint64_t bytes;
 	int fd;
@@ -15,11 +15,11 @@ struct region {
 	struct account *account;
 };
 
-/* Takes over fd if it succeeds. The region has one reference. */
-int region_create(struct daemon *daemon, struct account *account, int fd, uint64_t bytes,
-		  struct region **region, struct clq_error *err);
+/* Takes over fd if it succeeds. The segment has one reference. */
+int segment_create(struct daemon *daemon, struct account *account, int fd, uint64_t bytes,
+		  struct segment **segment, struct clq_error *err);
 
-/* region may be NULL. */
-void region_release(struct region *region);
+/* segment may be NULL. */
+void segment_release(struct segment *segment);
 
 #endif
