@@ -1,0 +1,135 @@
+"""Rights and fairness between real users. Only root can become them."""
+
+import contextlib
+import os
+import shutil
+import stat
+import subprocess
+
+import pytest
+
+from clq import Code
+from support import CLQ, CLQD, wait_until, wire
+from support.wire import Client
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
+
+USERS, ADMINS = 61000, 61001
+ALICE, BOB, CAROL, STRANGER = 61010, 61011, 61012, 61013
+GROUPS = {ALICE: [USERS], BOB: [USERS], CAROL: [ADMINS], STRANGER: []}
+
+
+def connect(daemon, uid):
+    """The kernel notes who we are at the moment of connecting."""
+    with contextlib.ExitStack() as undo:
+        undo.callback(os.setgroups, os.getgroups())
+        undo.callback(os.setegid, os.getegid())
+        undo.callback(os.seteuid, 0)
+        os.setgroups(GROUPS[uid])
+        os.setegid(uid)
+        os.seteuid(uid)
+        return Client(daemon.socket)
+
+
+def identity(uid):
+    return {"user": uid, "group": uid, "extra_groups": GROUPS[uid]}
+
+
+@pytest.fixture
+def start(start_daemon):
+    def start(ini="", **keys):
+        daemon = start_daemon(ini, daemon=keys, budget_ms=4)
+        daemon.dir.chmod(0o755)
+        return daemon
+
+    return start
+
+
+def test_the_sockets_mode_and_the_credentials_both_keep_strangers_out(start):
+    daemon = start()
+    assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o600
+    daemon.configure(daemon={"group": USERS})
+    daemon.clq("reload")
+    with connect(daemon, ALICE) as alice:
+        assert alice.greeting.kind == wire.HELLO
+        with pytest.raises(PermissionError):
+            connect(daemon, STRANGER)
+        daemon.socket.chmod(0o666)
+        with connect(daemon, STRANGER) as stranger:
+            assert stranger.greeting.code == Code.EDENIED
+            assert f"not in the group {USERS}" in stranger.greeting.message
+        daemon.configure()
+        daemon.clq("reload")
+        assert alice.call(wire.QUERY, b"jobs").code == Code.EDENIED
+
+
+def test_only_the_owner_or_an_administrator_cancels_or_sees_the_label(start):
+    daemon = start(group=USERS, admin_group=ADMINS)
+    with contextlib.ExitStack() as stack:
+        alice, alice_again, bob, carol = (
+            stack.enter_context(connect(daemon, uid)) for uid in (ALICE, ALICE, BOB, CAROL)
+        )
+        for allowed in (alice_again, carol):
+            job = alice.submit_endless(label=b"secret.npy")
+            assert [(j["uid"], j["label"]) for j in bob.query("jobs")] == [(ALICE, "")]
+            assert allowed.query("jobs")[0]["label"] == "secret.npy"
+            assert bob.cancel(job.job).code == Code.EDENIED
+            assert allowed.cancel(job.job).kind == wire.OK
+            assert alice.wait(job).state == wire.CANCELLED
+
+
+def test_only_an_administrator_pauses_resumes_or_reloads(start):
+    daemon = start(group=USERS, admin_group=ADMINS)
+    command = shutil.copy(CLQ, daemon.dir)  # the checkout may be closed to others
+    for verb, paused in [("pause", True), ("reload", True), ("resume", False)]:
+        before = daemon.devices()[0]["paused"]
+        refused = daemon.run(command, verb, status=None, **identity(ALICE))
+        assert refused.returncode != 0 and "administrator" in refused.stderr
+        assert daemon.devices()[0]["paused"] == before
+        daemon.run(command, verb, **identity(CAROL))
+        assert daemon.devices()[0]["paused"] == paused
+
+
+def test_one_users_limit_is_not_anothers(start):
+    daemon = start("[limits]\njobs = 1", group=USERS)
+    with connect(daemon, ALICE) as alice, connect(daemon, BOB) as bob:
+        assert alice.submit_endless().kind == wire.STATUS
+        assert alice.submit_endless().code == Code.ELIMIT
+        bob.check_served()
+
+
+def test_a_hundred_jobs_get_no_more_time_than_another_users_one(start):
+    daemon = start(group=USERS)
+    with connect(daemon, ALICE) as alice, connect(daemon, BOB) as bob:
+        op, _ = alice.square(512)
+        for _ in range(100):
+            alice.submit(op, repeat=10**9)
+        bob.wait(bob.submit_endless(), wire.RUNNING)
+
+        def used_ms():
+            jobs = bob.query("jobs")
+            return [sum(j["device_ms"] for j in jobs if j["uid"] == uid) for uid in (ALICE, BOB)]
+
+        before = used_ms()
+        wait_until(lambda: sum(used_ms()) > sum(before) + 2000, interval=0.2)
+        hers, his = (now - then for now, then in zip(used_ms(), before))
+        assert his / (hers + his) == pytest.approx(0.5, abs=0.1)
+
+
+def test_an_unprivileged_daemon_works_and_its_own_user_cannot_read_its_memory(sandbox):
+    for path in (sandbox.dir, *sandbox.dir.iterdir()):
+        os.chown(path, ALICE, ALICE)
+    command = [shutil.copy(CLQD, sandbox.dir), "--config", os.devnull, "--socket", sandbox.socket]
+    env = {**sandbox.env, "POCL_CACHE_DIR": str(sandbox.dir / "cache")}
+    with subprocess.Popen(command, env=env, cwd=sandbox.dir, **identity(ALICE)) as process:
+        try:
+            wait_until(lambda: sandbox.clq("jobs", status=None).returncode == 0)
+            with connect(sandbox, ALICE) as alice:
+                alice.check_served()
+                assert alice.control(wire.PAUSE).kind == wire.OK
+                worker = alice.query("devices")[0]["worker_pid"]
+            sandbox.run("cat", "/proc/self/maps", **identity(ALICE))
+            for pid in (process.pid, worker):
+                sandbox.run("cat", f"/proc/{pid}/maps", status=1, **identity(ALICE))
+        finally:
+            process.terminate()
