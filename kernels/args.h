@@ -40,7 +40,10 @@ struct chains {
 	u32 resume;  /* an earlier panel began this segment */
 };
 
-enum pack_mode { PACK_LEFT, PACK_RIGHT };
+enum pack_mode {
+	PACK_LEFT,
+	PACK_RIGHT
+};
 
 struct pack_args {
 	struct walk batch;
@@ -123,8 +126,19 @@ struct offsets_args {
 				      : 3 + 2 * (is_complex))
 
 /* What happens to each element before, and to the state after. */
-enum reduce_map { MAP_NONE, MAP_ABS, MAP_SQUARE, MAP_NEGATE };
-enum reduce_end { END_VALUE, END_REAL, END_ROOT, END_NEGATE, END_INDEX };
+enum reduce_map {
+	MAP_NONE,
+	MAP_ABS,
+	MAP_SQUARE,
+	MAP_NEGATE
+};
+enum reduce_end {
+	END_VALUE,
+	END_REAL,
+	END_ROOT,
+	END_NEGATE,
+	END_INDEX
+};
 
 /* The input is [outer][length][inner]. States go to [field][outer][blocks][inner]. */
 struct partial_args {
@@ -140,12 +154,12 @@ struct partial_args {
 #define FOLD_STEP_STATES 64
 
 struct fold_args {
-	i64 divisor;		/* the bits of a real */
-	i64 first_index;	/* of the panel's first element among the reduced ones */
-	i64 weight[WALK_AXES];	/* what a move along each of part's axes adds to that index */
-	i64 element_weight;	/* and a move inside a block; 0 if the states hold whole indices */
-	struct walk output;	/* where an output's states begin */
-	struct walk part;	/* and each of them from there */
+	i64 divisor;	       /* the bits of a real */
+	i64 first_index;       /* of the panel's first element among the reduced ones */
+	i64 weight[WALK_AXES]; /* what a move along each of part's axes adds to that index */
+	i64 element_weight;    /* and a move inside a block; 0 if the states hold whole indices */
+	struct walk output;    /* where an output's states begin */
+	struct walk part;      /* and each of them from there */
 	u32 outputs, parts;
 	u32 states; /* per field */
 	u32 lanes, first_lane;

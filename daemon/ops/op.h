@@ -75,10 +75,9 @@ struct plan {
 enum phase_kind {
 	PHASE_KERNEL,
 	PHASE_UPLOAD,
-	PHASE_DOWNLOAD
+	PHASE_DOWNLOAD,
+	PHASE_CHECK, /* that every kernel so far has run to its end */
 };
-
-#define NO_ARRAY PLAN_ARRAYS
 
 struct phase {
 	enum phase_kind kind;

@@ -16,7 +16,7 @@ void plan_panel(const struct plan *plan, uint64_t index, struct panel *panel);
 
 void plan_axis(struct plan *plan, int64_t length, int64_t quantum, bool summed);
 
-/* Appends a phase with zeroed args. Pass NO_ARRAY for an array that the kernel will not use. */
+/* Appends a phase with zeroed args. An array of no size reaches the kernel as NULL. */
 struct phase *panel_kernel(struct panel *panel, uint32_t kernel,
 			   const uint8_t arrays[KERNEL_ARRAYS]);
 

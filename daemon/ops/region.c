@@ -21,7 +21,8 @@ struct region region_make(enum wire_slot slot, const struct wire_tensor *view,
 			  const struct box *box, enum region_order order,
 			  uint32_t strides[CLQ_MAX_RANK])
 {
-	struct region region = { .shape = { view->offset, (uint32_t)dtype_size(view->dtype) },
+	struct region region = { .shape = { .offset = view->offset,
+					    .element_bytes = (uint32_t)dtype_size(view->dtype) },
 				 .slot = slot };
 	uint32_t axes[CLQ_MAX_RANK], dense = 1;
 

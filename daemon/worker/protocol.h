@@ -33,7 +33,7 @@ enum worker_type {
 	WORKER_WOKEN,	/* empty: a job that was WORKER_WAITING can use a turn */
 	WORKER_DROPPED, /* empty: answers each WORKER_DROP; the job's memory is touched no more */
 	WORKER_BUSY,	/* empty: background work for this job begins; tag 0, that it has ended */
-	WORKER_KERNELS, /* the JSON array of variant_report(), whenever it changes */
+	WORKER_KERNELS, /* the JSON array of ladder_report(), whenever it changes */
 	WORKER_LOG,	/* text for the failure that this job's next report brings */
 	WORKER_LOST,	/* clq_error: the device or driver failed, and the worker exits */
 };

@@ -3,7 +3,11 @@
  * with the boundary filled in, so that the multiplying kernels gather from it with no test.
  * A tile is a tile of the sweep over padded, and there is one step.
  */
-enum { BOUNDARY_ZERO, BOUNDARY_WRAP, BOUNDARY_EDGE };
+enum {
+	BOUNDARY_ZERO,
+	BOUNDARY_WRAP,
+	BOUNDARY_EDGE
+};
 
 #define OUTSIDE UINT_MAX
 

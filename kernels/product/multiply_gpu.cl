@@ -117,9 +117,9 @@ KERNEL multiply(SLICE, const struct multiply_args args, global const real *restr
 	struct place place = tile_place(&args, slice);
 	uint y = ITEM / PATCH_N % ITEMS_M;
 	uint x = ITEM / (PATCH_N * ITEMS_M) * PATCH_N + ITEM % PATCH_N;
-	global run *mine =
-		(global run *)(sums + place.sums + (place.row + y * VECTOR) * args.n + place.column) +
-		x;
+	global run *mine = (global run *)(sums + place.sums + (place.row + y * VECTOR) * args.n +
+					  place.column) +
+			   x;
 	run sum[ITEM_M][RUNS_N];
 	struct fetched next;
 	uint side = 0;

@@ -12,7 +12,7 @@
 
 INLINE void state_zero(struct state *state)
 {
-	EACH_FIELD (f)
+	EACH_FIELD(f)
 		S(f) = 0;
 }
 
@@ -37,23 +37,23 @@ INLINE void state_add(struct state *state, struct value x, uint seen, lanes plac
 	if (map == MAP_ABS) {
 		S(0) += COMPLEX ? hypot(x.part[0], x.part[COMPLEX]) : fabs(x.part[0]);
 	} else if (map == MAP_SQUARE) {
-		EACH_PART (p)
+		EACH_PART(p)
 			S(0) = multiply_add(x.part[p], x.part[p], S(0));
 	} else {
-		EACH_PART (p)
+		EACH_PART(p)
 			S(2 * p) += x.part[p];
 	}
 }
 
 INLINE void state_merge(struct state *state, const struct state *other)
 {
-	EACH_PART (p)
+	EACH_PART(p)
 		pair_add(state, 2 * p, T(2 * p), T(2 * p + 1));
 }
 
 INLINE void state_result(const struct state *state, real divisor, struct value *result)
 {
-	EACH_PART (p)
+	EACH_PART(p)
 		result->part[p] = pair_value(state, 2 * p) / divisor;
 }
 
@@ -73,7 +73,7 @@ INLINE void state_add(struct state *state, struct value x, uint seen, lanes plac
 	real weight = 1 / (real)(seen + 1);
 
 	S(COUNT) = (real)(seen + 1);
-	EACH_PART (p) {
+	EACH_PART(p) {
 		if (seen == 0)
 			S(ANCHOR(p)) = x.part[p];
 		lanes near = x.part[p] - S(ANCHOR(p)), deviation = near - S(MEAN(p));
@@ -89,7 +89,7 @@ INLINE void state_merge(struct state *state, const struct state *other)
 	lanes count = S(COUNT) + T(COUNT), share = T(COUNT) / fmax(count, (lanes)1);
 
 	pair_add(state, SQUARES, T(SQUARES), T(SQUARES + 1));
-	EACH_PART (p) {
+	EACH_PART(p) {
 		lanes anchor = empty ? T(ANCHOR(p)) : S(ANCHOR(p)), mean = 0;
 		lanes gap = (T(ANCHOR(p)) - anchor) + (T(MEAN(p)) - S(MEAN(p)));
 
@@ -122,7 +122,7 @@ INLINE lanes normalise(lanes x[PARTS])
 	exponents power;
 #if COMPLEX
 	frexp(fmax(fabs(x[0]), fabs(x[1])), &power);
-	EACH_PART (p)
+	EACH_PART(p)
 		x[p] = ldexp(x[p], -power);
 #else
 	x[0] = frexp(x[0], &power);
@@ -159,7 +159,7 @@ INLINE void state_result(const struct state *state, real divisor, struct value *
 {
 	exponents power = exponents_from(clamp(S(POWER), (lanes)-4096, (lanes)4096));
 
-	EACH_PART (p)
+	EACH_PART(p)
 		result->part[p] = ldexp(S(p), power);
 }
 
@@ -171,7 +171,7 @@ INLINE void state_result(const struct state *state, real divisor, struct value *
 
 INLINE void state_clear(struct state *state)
 {
-	EACH_PART (p)
+	EACH_PART(p)
 		S(p) = -INFINITY;
 	S(INDEX_HIGH) = 0;
 	S(INDEX_LOW) = INFINITY;
@@ -190,14 +190,14 @@ INLINE truth beats(const lanes x[PARTS], const lanes y[PARTS])
 INLINE void state_add(struct state *state, struct value x, uint seen, lanes place, uint map)
 {
 	if (map == MAP_NEGATE) {
-		EACH_PART (p)
+		EACH_PART(p)
 			x.part[p] = -x.part[p];
 	}
 	if (seen == 0)
 		S(INDEX_LOW) = place;
 	truth take = beats(x.part, state->field);
 
-	EACH_PART (p)
+	EACH_PART(p)
 		S(p) = take ? x.part[p] : S(p);
 	S(INDEX_LOW) = take ? place : S(INDEX_LOW);
 }
@@ -210,13 +210,13 @@ INLINE void state_merge(struct state *state, const struct state *other)
 	truth take = beats(other->field, state->field) ||
 		     (earlier && !beats(state->field, other->field));
 
-	EACH_FIELD (f)
+	EACH_FIELD(f)
 		S(f) = take ? T(f) : S(f);
 }
 
 INLINE void state_result(const struct state *state, real divisor, struct value *result)
 {
-	EACH_PART (p)
+	EACH_PART(p)
 		result->part[p] = S(p);
 }
 
@@ -240,9 +240,9 @@ INLINE void state_result(const struct state *state, real divisor, struct value *
 
 INLINE void state_add(struct state *state, struct value x, uint seen, lanes place, uint map)
 {
-	EACH_PART (p) {
+	EACH_PART(p) {
 		lanes size = fabs(x.part[p]);
-		truth is_small = size < SMALL_BELOW, is_large = size > LARGE_ABOVE;
+		truth is_small = size<SMALL_BELOW, is_large = size> LARGE_ABOVE;
 		lanes small = (is_small ? size : (lanes)0) * SMALL_SCALE;
 		lanes large = (is_large ? size : (lanes)0) * LARGE_SCALE;
 		lanes middle = (is_small || is_large) ? (lanes)0 : size;
@@ -310,7 +310,7 @@ INLINE void state_merge(struct state *state, const struct state *other)
 	lanes old_factor, new_factor;
 
 	peak_raise(state, T(PEAK), &old_factor, &new_factor);
-	EACH_PART (p) {
+	EACH_PART(p) {
 		S(2 * p) *= old_factor;
 		S(2 * p + 1) *= old_factor;
 		pair_add(state, 2 * p, T(2 * p) * new_factor, T(2 * p + 1) * new_factor);

@@ -10,7 +10,7 @@ INLINE struct state state_load(global const real *states, uint per_field, uint a
 {
 	struct state state;
 
-	EACH_FIELD (f)
+	EACH_FIELD(f)
 		state.field[f] = states[f * per_field + at];
 	return state;
 }
@@ -48,10 +48,11 @@ INLINE void output_write(const struct state *state, const struct fold_args *args
 #endif
 	state_result(state, real_from_bits(args->divisor), &result);
 	if (args->end == END_REAL || args->end == END_ROOT) {
-		store(values, output, args->end == END_ROOT ? sqrt(result.part[0]) : result.part[0]);
+		store(values, output,
+		      args->end == END_ROOT ? sqrt(result.part[0]) : result.part[0]);
 		return;
 	}
-	EACH_PART (p)
+	EACH_PART(p)
 		store(values, PARTS * output + p,
 		      args->end == END_NEGATE ? -result.part[p] : result.part[p]);
 }

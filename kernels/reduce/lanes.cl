@@ -32,8 +32,12 @@ struct value {
 	lanes part[PARTS];
 };
 
-#define EACH_PART(p) UNROLL for (uint p = 0; p < PARTS; p++)
-#define EACH_FIELD(f) UNROLL for (uint f = 0; f < FIELDS; f++)
+#define EACH_PART(p)                                                                               \
+	UNROLL                                                                                     \
+	for (uint p = 0; p < PARTS; p++)
+#define EACH_FIELD(f)                                                                              \
+	UNROLL                                                                                     \
+	for (uint f = 0; f < FIELDS; f++)
 
 /* Loads VECTOR neighbouring elements. */
 INLINE struct value value_load(global const stored *x, uint at)
@@ -46,7 +50,7 @@ INLINE struct value value_load(global const stored *x, uint at)
 	value.part[0] = (lanes)(low.even, high.even);
 	value.part[1] = (lanes)(low.odd, high.odd);
 #elif VECTOR == 1
-	EACH_PART (p)
+	EACH_PART(p)
 		value.part[p] = load(x, PARTS * at + p);
 #elif HALF
 	value.part[0] = JOIN(vload_half, VECTOR)(0, x + at);
@@ -64,7 +68,7 @@ INLINE struct value value_load_some(global const stored *x, uint at, uint count)
 {
 	struct value value;
 
-	EACH_PART (p) {
+	EACH_PART(p) {
 		real some[VECTOR];
 
 		UNROLL
@@ -79,7 +83,7 @@ INLINE struct value value_load_some(global const stored *x, uint at, uint count)
 INLINE void state_store(const struct state *state, global real *states, uint per_field, uint at,
 			uint count)
 {
-	EACH_FIELD (f) {
+	EACH_FIELD(f) {
 		global real *to = states + f * per_field + at;
 		real all[VECTOR];
 

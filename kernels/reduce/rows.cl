@@ -28,7 +28,7 @@ INLINE void block_add(struct state *state, global const stored *x, uint start, u
 
 		state_add(&more, value_load_some(x, start + at, length - at), seen,
 			  lane_numbers() + (real)at, map);
-		EACH_FIELD (f)
+		EACH_FIELD(f)
 			S(f) = lane_numbers() < (real)(length - at) ? more.field[f] : S(f);
 	}
 }
@@ -40,7 +40,7 @@ INLINE void lanes_merge(struct state *state)
 	for (uint width = VECTOR; width > 1; width /= 2) {
 		struct state odd;
 
-		EACH_FIELD (f) {
+		EACH_FIELD(f) {
 			odd.field[f] = (lanes)(S(f).odd, S(f).odd);
 			S(f) = (lanes)(S(f).even, S(f).even);
 		}
@@ -55,10 +55,10 @@ INLINE void team_merge(struct state *state, local real *board)
 	for (uint apart = TEAM / 2; apart > 0; apart /= 2) {
 		struct state other;
 
-		EACH_FIELD (f)
+		EACH_FIELD(f)
 			board[f * LOCAL + ITEM] = S(f).x;
 		barrier(CLK_LOCAL_MEM_FENCE);
-		EACH_FIELD (f)
+		EACH_FIELD(f)
 			other.field[f] = board[f * LOCAL + (ITEM ^ apart)];
 		barrier(CLK_LOCAL_MEM_FENCE);
 		state_merge(state, &other);

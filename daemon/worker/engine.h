@@ -1,0 +1,38 @@
+/* Everything that a worker's jobs share. */
+#ifndef WORKER_ENGINE_H
+#define WORKER_ENGINE_H
+
+#include "worker/calibration.h"
+#include "worker/command.h"
+#include "worker/ladder.h"
+#include "worker/mapping.h"
+#include "worker/pool.h"
+
+#define STAGING_BYTES (UINT64_C(4) << 20)
+
+/* Where a region that is not one run of present memory is made into one. */
+struct staging {
+	char *pages;
+	cl_mem pin;
+	uint32_t uid;
+	uint64_t dirty_bytes; /* that may hold that user's data */
+};
+
+struct engine {
+	struct opencl cl;
+	struct tasks tasks;
+	struct commander commander;
+	struct ladder ladder;
+	struct mappings mappings;
+	struct pool pool;
+	struct staging staging;
+	struct calibration calibration;
+};
+
+/* The caller sets tasks.starting first. An engine lasts until the process exits. */
+int engine_init(struct engine *engine, const struct worker_setup *setup, struct clq_error *err);
+
+/* Applies the settings that may change. */
+void engine_configure(struct engine *engine, const struct worker_setup *setup);
+
+#endif

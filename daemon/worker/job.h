@@ -1,0 +1,56 @@
+/* A job in the worker. For each op it finds kernels, tests them, gets memory, and runs. */
+#ifndef WORKER_JOB_H
+#define WORKER_JOB_H
+
+#include "ops/probe.h"
+#include "worker/run.h"
+
+enum job_activity {
+	JOB_BETWEEN_OPS,
+	JOB_TESTING,
+	JOB_RUNNING
+};
+
+struct job {
+	TAILQ_ENTRY(job) link;
+	uint64_t id;
+	uint32_t uid, op_count;
+	uint64_t op_total; /* counted across repeats */
+	struct checkpoint checkpoint;
+
+	bool waiting;	  /* as clqd believes */
+	bool must_report; /* the last checkpoint that clqd has is about to become invalid */
+	bool wants_memory;
+	struct clq_error error;
+	char *log;
+
+	enum job_activity activity;
+	struct known_variant *kernels;
+	struct run run;
+	uint64_t reserved_bytes;
+	uint64_t most_share_bytes; /* lowered when allocations fail */
+	uint32_t shortages;
+	struct probe probe;
+	struct mapping probe_host[WIRE_SLOTS];
+
+	struct wire_op ops[];
+};
+
+struct job *job_create(uint64_t id, const struct worker_job *request);
+void job_destroy(struct job *job, struct engine *engine);
+
+bool job_is_done(const struct job *job);
+
+/*
+ * Gets ready for the next slice, with no command. Returns 0, NOT_YET, or the code of job->error.
+ * With memory_is_promised, an older job waits for memory, and this one may take only a little.
+ */
+int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised);
+
+/* Runs one slice of a prepared job that is not done. NOT_YET: it did not, but may try again. */
+int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
+	      struct worker_slice *record);
+
+double job_progress(const struct job *job, const struct engine *engine);
+
+#endif

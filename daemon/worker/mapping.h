@@ -1,0 +1,43 @@
+/* The clients' buffers, as the worker sees them. */
+#ifndef WORKER_MAPPING_H
+#define WORKER_MAPPING_H
+
+#include "wire/wire.h"
+#include "worker/opencl.h"
+#include "worker/task.h"
+
+#include <sys/queue.h>
+
+struct mapping {
+	uint64_t id;
+	char *data; /* NULL if it is empty, or could not be mapped */
+	uint64_t bytes;
+	int error;   /* the errno of that */
+	bool direct; /* present, so that the device may copy from it and to it */
+	cl_mem pin;
+
+	const struct opencl *cl;
+	struct task task;
+	bool preparing, unmapping;
+	SLIST_ENTRY(mapping) link;
+};
+
+struct mappings {
+	const struct opencl *cl;
+	struct tasks *tasks;
+	void *by_id; /* a tree of <search.h> */
+	SLIST_HEAD(, mapping) forgotten;
+};
+
+/* Closes fd. A failure shows in the jobs that use the buffer. */
+void mapping_add(struct mappings *mappings, uint64_t id, uint64_t bytes, int fd);
+void mapping_forget(struct mappings *mappings, uint64_t id);
+
+/* Frees what was forgotten, in the background. Call it again when tasks have ended. */
+void mappings_sweep(struct mappings *mappings);
+
+/* Finds the tensor's buffer, and makes it direct if that pays. May return NOT_YET. */
+int mapping_prepare(struct mappings *mappings, const struct wire_tensor *tensor,
+		    struct mapping **found, struct clq_error *err);
+
+#endif

@@ -1,0 +1,176 @@
+#include "worker/run.h"
+
+#include "ops/plan.h"
+#include "wire/error.h"
+
+#include <string.h>
+
+void run_begin(struct run *run, uint64_t panel_index)
+{
+	run->panel_index = run->safe_index = panel_index;
+	run->equipped = false;
+	memset(run->arrays, 0, sizeof(run->arrays));
+}
+
+static void array_drop(struct run *run, struct engine *engine, uint32_t slot)
+{
+	pool_give_back(&engine->pool, run->arrays[slot]);
+	run->arrays[slot] = NULL;
+}
+
+void run_end(struct run *run, struct engine *engine)
+{
+	for (uint32_t slot = 0; slot < PLAN_ARRAYS; slot++)
+		array_drop(run, engine, slot);
+}
+
+bool run_has_ended(const struct run *run)
+{
+	return run->panel_index == plan_panel_count(&run->plan);
+}
+
+static bool phase_is_transfer(const struct phase *phase)
+{
+	return phase->kind == PHASE_UPLOAD || phase->kind == PHASE_DOWNLOAD;
+}
+
+static struct content content_of(const struct run *run, const struct region *region)
+{
+	const struct wire_tensor *tensor = &run->plan.op->tensors[region->slot];
+	bool lasting = tensor->generation && !region->version;
+
+	return (struct content){ tensor->buffer, lasting ? tensor->generation : region->version,
+				 lasting ? 0 : run->job, region->shape };
+}
+
+/* Inputs first, so that their cached copies are not evicted for the rest. */
+static int arrays_take(struct run *run, struct engine *engine, struct clq_error *err)
+{
+	const struct panel *panel = &run->panel;
+	const uint64_t *bytes = run->plan.array_bytes;
+	bool taken = true;
+
+	for (uint32_t i = 0; i < panel->phase_count; i++) {
+		const struct phase *phase = &panel->phases[i];
+		uint8_t slot = phase->arrays[0];
+
+		if (phase->kind != PHASE_UPLOAD)
+			continue;
+		struct content wanted = content_of(run, &phase->args.region);
+
+		array_drop(run, engine, slot);
+		run->arrays[slot] = pool_take(&engine->pool, run->uid, bytes[slot], &wanted);
+	}
+	for (uint32_t slot = 0; slot < PLAN_ARRAYS; slot++) {
+		if (bytes[slot] && !run->arrays[slot])
+			run->arrays[slot] = pool_take(&engine->pool, run->uid, bytes[slot], NULL);
+		taken &= !bytes[slot] || run->arrays[slot];
+	}
+	return taken ? 0 : error_set(err, CLQ_ENOMEM, "no memory to keep track of device arrays");
+}
+
+static bool phase_is_cached(const struct run *run, const struct phase *phase)
+{
+	return phase->kind == PHASE_UPLOAD && run->arrays[phase->arrays[0]]->filled;
+}
+
+static void stage_set(struct run *run)
+{
+	const struct phase *phase = &run->panel.phases[run->phase_index];
+
+	while (phase_is_cached(run, phase))
+		phase = &run->panel.phases[++run->phase_index];
+	run->stage = (struct stage){ .phase = phase, .uid = run->uid };
+	if (phase->kind == PHASE_KERNEL)
+		run->stage.program = run->kernels->programs[phase->kernel];
+	if (phase_is_transfer(phase))
+		run->stage.host = run->host[phase->args.region.slot];
+	for (int i = 0; i < KERNEL_ARRAYS; i++)
+		if (run->arrays[phase->arrays[i]])
+			run->stage.arrays[i] = run->arrays[phase->arrays[i]]->memory;
+}
+
+static int panel_equip(struct run *run, struct engine *engine, struct clq_error *err)
+{
+	const struct panel *panel = &run->panel;
+	int rc;
+
+	plan_panel(&run->plan, run->panel_index, &run->panel);
+	rc = arrays_take(run, engine, err);
+	if (rc)
+		return rc;
+	run->equipped = true;
+	run->stage.phase = NULL;
+	run->phase_index = 0;
+	run->loops_done = 0;
+	run->weight = run->done_weight = 0;
+	for (uint32_t i = 0; i < panel->phase_count; i++) {
+		bool loops = i >= panel->loop_begin && i < panel->loop_end;
+
+		if (!phase_is_cached(run, &panel->phases[i]))
+			run->weight += phase_weight(&panel->phases[i], &engine->cl.caps) *
+				       (loops ? (double)panel->loop_count : 1);
+	}
+	return 0;
+}
+
+int run_prepare(struct run *run, struct engine *engine, struct clq_error *err)
+{
+	int rc = run->equipped ? 0 : panel_equip(run, engine, err);
+
+	if (rc || run->stage.phase)
+		return rc;
+	for (uint32_t slot = 0; slot < PLAN_ARRAYS && !rc; slot++)
+		if (run->arrays[slot])
+			rc = task_result(&run->arrays[slot]->allocation, err);
+	if (!rc)
+		stage_set(run);
+	return rc;
+}
+
+static void phase_finish(struct run *run, struct engine *engine)
+{
+	const struct panel *panel = &run->panel;
+	const struct phase *phase = run->stage.phase;
+
+	if (phase_is_transfer(phase)) {
+		struct array *array = run->arrays[phase->arrays[0]];
+
+		array->content = content_of(run, &phase->args.region);
+		array->filled = true;
+		if (phase->kind == PHASE_DOWNLOAD)
+			array_drop(run, engine, phase->arrays[0]);
+	}
+	run->done_weight += phase_weight(phase, &engine->cl.caps);
+	run->stage.phase = NULL;
+	if (++run->phase_index == panel->loop_end && ++run->loops_done < panel->loop_count)
+		run->phase_index = panel->loop_begin;
+	if (run->phase_index < panel->phase_count)
+		return;
+	run->equipped = false;
+	run->panel_index++;
+	if (panel->last)
+		run->safe_index = run->panel_index;
+}
+
+int run_slice(struct run *run, struct engine *engine, uint64_t budget_ns,
+	      struct worker_slice *record, struct clq_error *err)
+{
+	int rc = stage_slice(&run->stage, engine, budget_ns, record, err);
+
+	if (!rc && run->stage.ended)
+		phase_finish(run, engine);
+	return rc;
+}
+
+double run_progress(const struct run *run, const struct engine *engine)
+{
+	const struct stage *stage = &run->stage;
+	double done = run->done_weight;
+
+	if (run->equipped && stage->phase && stage->begun)
+		done += phase_weight(stage->phase, &engine->cl.caps) *
+			slicer_progress(&stage->grid, &stage->cursor);
+	return ((double)run->panel_index + (run->equipped ? done / run->weight : 0)) /
+	       (double)plan_panel_count(&run->plan);
+}

@@ -1,0 +1,201 @@
+#include "worker/stage.h"
+
+#include "ops/arith.h"
+#include "wire/clock.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define CHUNK_BYTES (UINT64_C(64) << 10) /* a transfer's tile */
+
+/* PoCL compiles a kernel anew, in the launch, for a larger grid. */
+#define MOST_CPU_ITEMS 65534
+
+/* A device that has been idle this long may have lowered its clocks. */
+#define STALE_NS (250 * NS_PER_MS)
+
+static uint64_t transfer_tiles(const struct phase *phase)
+{
+	return (uint64_t)divide_up((int64_t)region_bytes(&phase->args.region), CHUNK_BYTES);
+}
+
+double phase_weight(const struct phase *phase, const struct device_caps *caps)
+{
+	if (phase->kind == PHASE_KERNEL)
+		return (double)phase->tiles * phase->steps;
+	if (phase->kind == PHASE_CHECK)
+		return 1;
+	return (double)transfer_tiles(phase) * (caps->is_cpu ? 0.5 : 50);
+}
+
+/* Phases of one kernel are of one class if all their parameters have the same magnitudes. */
+static void kernel_begin(struct stage *stage, const struct device_caps *caps)
+{
+	const struct phase *phase = stage->phase;
+	const struct kernel_spec *spec = &stage->program->spec;
+
+	stage->grid = (struct grid){
+		.tiles = phase->tiles,
+		.light_tiles = phase->light_tiles,
+		.most_tiles = (caps->is_cpu ? MOST_CPU_ITEMS : INT32_MAX) / spec->local_size,
+		.steps = phase->steps,
+		.wave = caps->compute_units * spec->groups_per_unit,
+	};
+	stage->class_key = stage->program->hash;
+	for (size_t at = 0; at < spec->source->args_bytes; at += sizeof(uint32_t)) {
+		uint32_t word;
+
+		memcpy(&word, (const char *)&phase->args + at, sizeof(word));
+		uint8_t magnitude = (uint8_t)bit_length(word);
+
+		stage->class_key = hash_bytes(stage->class_key, &magnitude, 1);
+	}
+}
+
+static void transfer_begin(struct stage *stage)
+{
+	const struct phase *phase = stage->phase;
+	bool staged = !stage->host->direct || !region_is_contiguous(&phase->args.region);
+	const uint8_t path[] = { (uint8_t)phase->kind, staged, !staged && stage->host->pin };
+
+	stage->staged = staged;
+	stage->grid =
+		(struct grid){ .tiles = transfer_tiles(phase),
+			       .light_tiles = 1,
+			       .most_tiles = staged ? STAGING_BYTES / CHUNK_BYTES : UINT32_MAX,
+			       .steps = 1,
+			       .wave = 1 };
+	stage->class_key = hash_bytes(HASH_START, path, sizeof(path));
+}
+
+/* A rate is taken on trust only from the same work, a moment ago. */
+static struct pace *pace_find(struct stage *stage, struct engine *engine, uint64_t budget_ns)
+{
+	const struct phase *phase = stage->phase;
+	uint64_t now_ns = clock_now_ns(), signature = 0;
+	struct slice_class *class;
+
+	if (!stage->begun && phase->kind == PHASE_KERNEL) {
+		kernel_begin(stage, &engine->cl.caps);
+		signature = hash_bytes(HASH_START, &phase->args,
+				       stage->program->spec.source->args_bytes);
+	} else if (!stage->begun) {
+		transfer_begin(stage);
+		signature = stage->host->id;
+	}
+	class = calibration_class(&engine->calibration, stage->class_key);
+	if (now_ns - class->used_ns > STALE_NS + 2 * budget_ns ||
+	    (!stage->begun && class->signature != signature))
+		pace_doubt(&class->pace, budget_ns);
+	if (!stage->begun)
+		class->signature = signature;
+	class->used_ns = now_ns;
+	stage->begun = true;
+	return &class->pace;
+}
+
+static int kernel_slice(const struct stage *stage, struct engine *engine, const struct slice *slice,
+			struct outcome *outcome, struct clq_error *err)
+{
+	struct command command = {
+		.kind = SLICE_KERNEL,
+		.predicted_ns = slice->predicted_ns,
+		.program = stage->program,
+		.launch = { .slice = { { (cl_uint)slice->tile, slice->step,
+					 slice->step + slice->steps, stage->grid.steps } },
+			    .args = &stage->phase->args,
+			    .groups = slice->tiles },
+	};
+
+	memcpy(command.launch.arrays, stage->arrays, sizeof(stage->arrays));
+	return command_run(&engine->commander, &command, outcome, err);
+}
+
+/* A read that a failing driver skips must not hand over another user's bytes. */
+static char *staging_claim(struct staging *staging, uint32_t uid, uint64_t bytes)
+{
+	if (staging->uid != uid) {
+		memset(staging->pages, 0, staging->dirty_bytes);
+		staging->dirty_bytes = 0;
+		staging->uid = uid;
+	}
+	staging->dirty_bytes = MAX(staging->dirty_bytes, bytes);
+	return staging->pages;
+}
+
+static int transfer_slice(const struct stage *stage, struct engine *engine,
+			  const struct slice *slice, struct worker_slice *record,
+			  struct outcome *outcome, struct clq_error *err)
+{
+	const struct region *region = &stage->phase->args.region;
+	bool up = stage->phase->kind == PHASE_UPLOAD;
+	uint64_t begin = slice->tile * CHUNK_BYTES;
+	uint64_t bytes = MIN(slice->tiles * CHUNK_BYTES, region_bytes(region) - begin);
+	char *buffer = stage->host->data;
+	const struct command command = {
+		.kind = up ? SLICE_UPLOAD : SLICE_DOWNLOAD,
+		.predicted_ns = slice->predicted_ns,
+		.memory = stage->arrays[0],
+		.offset_bytes = begin,
+		.bytes = bytes,
+		.host = stage->staged
+				? staging_claim(&engine->staging, stage->uid, bytes)
+				: buffer + region->shape.offset * region->shape.element_bytes +
+					  begin,
+	};
+	int rc;
+
+	if (stage->staged && up)
+		region_gather(region, buffer, begin, bytes, command.host);
+	rc = command_run(&engine->commander, &command, outcome, err);
+	if (!rc && stage->staged && !up)
+		region_scatter(region, buffer, begin, bytes, command.host);
+	record->kind = (uint8_t)command.kind;
+	record->bytes = bytes;
+	return rc;
+}
+
+static int paced_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
+		       struct worker_slice *record, struct outcome *outcome, struct clq_error *err)
+{
+	struct pace *pace = pace_find(stage, engine, budget_ns);
+	struct slice slice = slicer_next(&stage->grid, &stage->cursor, pace, budget_ns);
+	int rc = stage->phase->kind == PHASE_KERNEL
+			 ? kernel_slice(stage, engine, &slice, outcome, err)
+			 : transfer_slice(stage, engine, &slice, record, outcome, err);
+
+	if (rc)
+		return rc;
+	if (!outcome->timing.doubtful ||
+	    (slice.predicted_ns && outcome->timing.ns > slice.predicted_ns))
+		pace_learn(pace, &slice, outcome->timing.ns, budget_ns);
+	engine->calibration.changed = true;
+	record->smallest = slice.tiles == 1 && slice.steps == 1;
+	stage->ended = slicer_advance(&stage->grid, &stage->cursor, &slice);
+	return 0;
+}
+
+int stage_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
+		struct worker_slice *record, struct clq_error *err)
+{
+	static const char *const names[] = {
+		[PHASE_UPLOAD] = "upload", [PHASE_DOWNLOAD] = "download", [PHASE_CHECK] = "check"
+	};
+	enum phase_kind kind = stage->phase->kind;
+	struct outcome outcome = { 0 };
+	int rc;
+
+	*record = (struct worker_slice){ .kind = SLICE_KERNEL, .smallest = true };
+	snprintf(record->name, sizeof(record->name), "%s",
+		 kind == PHASE_KERNEL ? stage->program->spec.source->name : names[kind]);
+	if (kind == PHASE_CHECK) {
+		record->kind = SLICE_DOWNLOAD;
+		rc = command_check(&engine->commander, &outcome, err);
+		stage->ended = true;
+	} else {
+		rc = paced_slice(stage, engine, budget_ns, record, &outcome, err);
+	}
+	record->start_ns = outcome.start_ns;
+	record->duration_ns = outcome.timing.ns;
+	return rc;
+}

@@ -1,0 +1,25 @@
+/* Decides how long a command took, given a device's timestamps that may be wrong. Pure. */
+#ifndef WORKER_STOPWATCH_H
+#define WORKER_STOPWATCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct stopwatch {
+	uint32_t suspicion;
+};
+
+struct reading {
+	uint64_t device_start_ns, device_end_ns;
+	/* By the host's clock, the command was unfinished after low and finished after high. */
+	uint64_t low_ns, high_ns;
+};
+
+struct timing {
+	uint64_t ns;
+	bool doubtful; /* it may have been longer: no grounds for a larger slice */
+};
+
+struct timing stopwatch_judge(struct stopwatch *watch, const struct reading *reading);
+
+#endif

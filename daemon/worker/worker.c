@@ -1,0 +1,341 @@
+/* The worker's loop: frames from clqd, turns, and background tasks that end. */
+#include "wire/clock.h"
+#include "wire/error.h"
+#include "wire/stream.h"
+#include "worker/job.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TURN_SLICES 512
+
+/* Once idle this long, it saves its calibration; later, it returns spare memory to the desktop. */
+#define SAVE_AFTER_MS 100
+#define TRIM_AFTER_MS 5000
+
+struct worker {
+	struct stream stream;
+	struct engine engine;
+	bool open;
+	TAILQ_HEAD(, job) jobs; /* the oldest first */
+	uint64_t current_job;	/* on whose behalf tasks start */
+	bool busy;		/* as clqd believes */
+	bool trimmed;
+
+	bool has_turn;
+	uint64_t turn_job, turn_end_ns, budget_ns;
+	uint32_t slice_count;
+	struct worker_slice slices[TURN_SLICES];
+};
+
+/* No exit handlers: a driver's may hang, or pull memory from under the background threads. */
+static _Noreturn void worker_exit(struct worker *worker, int status)
+{
+	if (worker->engine.calibration.changed)
+		calibration_save(&worker->engine.calibration);
+	_exit(status);
+}
+
+static void message_send(struct worker *worker, const struct message *message)
+{
+	struct pollfd writable = { .fd = worker->stream.fd, .events = POLLOUT };
+	int rc = stream_write(&worker->stream, message, NULL);
+
+	while (!rc && worker->stream.queued_bytes) {
+		poll(&writable, 1, -1);
+		rc = stream_flush(&worker->stream, NULL);
+	}
+	if (rc)
+		worker_exit(worker, EXIT_FAILURE);
+}
+
+static void tell(struct worker *worker, enum worker_type type, uint64_t tag, const void *body,
+		 size_t bytes)
+{
+	message_send(worker, &(struct message){
+				     .type = type, .tag = tag, .body = body, .body_bytes = bytes });
+}
+
+static _Noreturn void worker_lost(struct worker *worker, uint64_t job, const struct clq_error *err)
+{
+	tell(worker, WORKER_LOST, job, err, sizeof(*err));
+	worker_exit(worker, EXIT_FAILURE);
+}
+
+static void task_starting(void *context)
+{
+	struct worker *worker = context;
+
+	if (worker->current_job) {
+		tell(worker, WORKER_BUSY, worker->current_job, NULL, 0);
+		worker->busy = true;
+	}
+}
+
+static struct job *job_find(struct worker *worker, uint64_t id)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, &worker->jobs, link)
+		if (job->id == id)
+			return job;
+	return NULL;
+}
+
+static void job_remove(struct worker *worker, struct job *job)
+{
+	TAILQ_REMOVE(&worker->jobs, job, link);
+	job_destroy(job, &worker->engine);
+}
+
+static int job_ready(struct worker *worker, struct job *job)
+{
+	bool memory_is_promised = false;
+	int rc;
+
+	for (struct job *older = TAILQ_FIRST(&worker->jobs); older != job;
+	     older = TAILQ_NEXT(older, link))
+		memory_is_promised |= older->wants_memory;
+	worker->current_job = job->id;
+	rc = job_prepare(job, &worker->engine, memory_is_promised);
+	worker->current_job = 0;
+	if (rc == CLQ_EDEVICE)
+		worker_lost(worker, job->id, &job->error);
+	return rc;
+}
+
+/* Follows anything that may have ended a wait. */
+static void jobs_wake(struct worker *worker)
+{
+	struct engine *engine = &worker->engine;
+	struct job *job;
+
+	TAILQ_FOREACH(job, &worker->jobs, link) {
+		if (job->waiting && job_ready(worker, job) != NOT_YET) {
+			job->waiting = false;
+			tell(worker, WORKER_WOKEN, job->id, NULL, 0);
+		}
+	}
+	if (worker->busy && !engine->tasks.running) {
+		worker->busy = false;
+		tell(worker, WORKER_BUSY, 0, NULL, 0);
+	}
+}
+
+static void kernels_tell(struct worker *worker)
+{
+	char *text = worker->engine.ladder.changed ? ladder_report(&worker->engine.ladder) : NULL;
+
+	if (text)
+		tell(worker, WORKER_KERNELS, 0, text, strlen(text));
+	free(text);
+}
+
+static void turn_end(struct worker *worker)
+{
+	struct job *job = job_find(worker, worker->turn_job);
+	struct worker_report report = { .state = WORKER_FAILED };
+	int rc = job ? job_ready(worker, job) : 0;
+
+	if (job) {
+		report.state = rc < 0		  ? WORKER_FAILED
+			       : rc == NOT_YET	  ? WORKER_WAITING
+			       : job_is_done(job) ? WORKER_DONE
+						  : WORKER_RUNNABLE;
+		report.rung = job->kernels ? job->kernels->variant.rung : RUNG_AUTO;
+		report.progress = job_progress(job, &worker->engine);
+		report.checkpoint = job->checkpoint;
+		report.error = job->error;
+		job->waiting = rc == NOT_YET;
+		job->must_report = false;
+	} else {
+		error_write(&report.error, CLQ_ENOMEM, "the worker had no memory for the job");
+	}
+	kernels_tell(worker);
+	if (job && job->log)
+		tell(worker, WORKER_LOG, job->id, job->log, strlen(job->log));
+	message_send(worker,
+		     &(struct message){ WORKER_REPORT, worker->turn_job, &report, worker->slices,
+					sizeof(report),
+					worker->slice_count * sizeof(*worker->slices), NULL });
+	worker->has_turn = false;
+	if (job && report.state >= WORKER_DONE)
+		job_remove(worker, job);
+	jobs_wake(worker);
+}
+
+static void turn_continue(struct worker *worker)
+{
+	struct job *job = job_find(worker, worker->turn_job);
+	int rc = job ? job_ready(worker, job) : NOT_YET;
+
+	if (rc || job_is_done(job) || job->must_report) {
+		turn_end(worker);
+		return;
+	}
+	rc = job_slice(job, &worker->engine, worker->budget_ns,
+		       &worker->slices[worker->slice_count]);
+	if (rc == CLQ_EDEVICE)
+		worker_lost(worker, job->id, &job->error);
+	worker->slice_count += rc == 0;
+	if (rc || job_is_done(job) || worker->slice_count == TURN_SLICES ||
+	    clock_now_ns() >= worker->turn_end_ns)
+		turn_end(worker);
+}
+
+static void on_setup(struct worker *worker, const struct worker_setup *setup)
+{
+	struct clq_error err;
+
+	if (worker->open) {
+		engine_configure(&worker->engine, setup);
+		jobs_wake(worker);
+		return;
+	}
+	worker->engine.tasks = (struct tasks){ .starting = task_starting, .context = worker };
+	if (engine_init(&worker->engine, setup, &err))
+		worker_lost(worker, 0, &err);
+	worker->open = true;
+	tell(worker, WORKER_READY, 0, NULL, 0);
+}
+
+/* Without memory for it, the job is woken all the same, and its turn fails. */
+static void on_job(struct worker *worker, uint64_t id, const struct worker_job *request)
+{
+	struct job *job = job_create(id, request);
+
+	if (!job) {
+		tell(worker, WORKER_WOKEN, id, NULL, 0);
+		return;
+	}
+	TAILQ_INSERT_TAIL(&worker->jobs, job, link);
+	jobs_wake(worker);
+}
+
+/* The first slice runs before the next frame is read, so that every turn gets somewhere. */
+static void on_turn(struct worker *worker, uint64_t id, const struct worker_turn *turn)
+{
+	worker->has_turn = true;
+	worker->trimmed = false;
+	worker->turn_job = id;
+	worker->turn_end_ns = clock_now_ns() + turn->allowance_ns;
+	worker->budget_ns = turn->budget_ns;
+	worker->slice_count = 0;
+	turn_continue(worker);
+}
+
+static void on_drop(struct worker *worker, uint64_t id)
+{
+	struct job *job;
+
+	if (worker->has_turn && worker->turn_job == id)
+		turn_end(worker);
+	job = job_find(worker, id);
+	if (job)
+		job_remove(worker, job);
+	tell(worker, WORKER_DROPPED, id, NULL, 0);
+	jobs_wake(worker);
+}
+
+static void frame_handle(struct worker *worker, const struct frame *frame)
+{
+	struct engine *engine = &worker->engine;
+	uint64_t tag = frame->header.tag;
+
+	switch (frame->header.type) {
+	case WORKER_SETUP:
+		on_setup(worker, frame->payload);
+		break;
+	case WORKER_BUFFER:
+		mapping_add(&engine->mappings, tag,
+			    ((const struct wire_buffer *)frame->payload)->bytes, frame->fd);
+		break;
+	case WORKER_FORGET:
+		pool_forget_buffer(&engine->pool, tag);
+		mapping_forget(&engine->mappings, tag);
+		break;
+	case WORKER_JOB:
+		on_job(worker, tag, frame->payload);
+		break;
+	case WORKER_TURN:
+		on_turn(worker, tag, frame->payload);
+		break;
+	case WORKER_YIELD:
+		if (worker->has_turn)
+			turn_end(worker);
+		break;
+	case WORKER_DROP:
+		on_drop(worker, tag);
+		break;
+	default:
+		abort();
+	}
+}
+
+static void frames_handle(struct worker *worker)
+{
+	struct clq_error err;
+	struct frame frame;
+	int rc;
+
+	while ((rc = stream_read(&worker->stream, &frame, &err)) == 1)
+		frame_handle(worker, &frame);
+	if (rc == CLQ_ENODAEMON)
+		worker_exit(worker, EXIT_SUCCESS);
+	if (rc)
+		worker_lost(worker, 0, &err);
+}
+
+static int wait_ms(const struct worker *worker)
+{
+	if (worker->has_turn)
+		return 0;
+	if (worker->engine.calibration.changed)
+		return SAVE_AFTER_MS;
+	return worker->open && !worker->trimmed ? TRIM_AFTER_MS : -1;
+}
+
+static void idle(struct worker *worker)
+{
+	struct calibration *calibration = &worker->engine.calibration;
+
+	if (!calibration->changed) {
+		pool_trim(&worker->engine.pool);
+		worker->trimmed = true;
+	} else if (!calibration_save(calibration)) {
+		fprintf(stderr, "clqd: cannot save the calibration: %s\n", strerror(errno));
+		calibration->path[0] = '\0';
+	}
+}
+
+int worker_main(void)
+{
+	static struct worker worker;
+	struct tasks *tasks = &worker.engine.tasks;
+
+	stream_init(&worker.stream, WORKER_FD, WORKER_MAX_FRAME_BYTES);
+	TAILQ_INIT(&worker.jobs);
+	for (;;) {
+		struct pollfd fds[] = { { .fd = WORKER_FD, .events = POLLIN },
+					{ .fd = worker.open ? tasks->ended[0] : -1,
+					  .events = POLLIN } };
+		bool had_turn = worker.has_turn;
+		int ready = poll(fds, 2, wait_ms(&worker));
+
+		if (fds[1].revents) {
+			tasks_collect(tasks);
+			mappings_sweep(&worker.engine.mappings);
+			jobs_wake(&worker);
+		}
+		if (fds[0].revents)
+			frames_handle(&worker);
+		if (had_turn && worker.has_turn)
+			turn_continue(&worker);
+		else if (ready == 0)
+			idle(&worker);
+	}
+}
