@@ -167,6 +167,18 @@ struct array *pool_take(struct pool *pool, uint32_t uid, uint64_t bytes,
 	return array;
 }
 
+void pool_fill(struct pool *pool, struct array *array, const struct content *content)
+{
+	struct array *twin;
+
+	TAILQ_FOREACH(twin, &pool->arrays, link)
+		if (twin->filled && !twin->users &&
+		    memcmp(&twin->content, content, sizeof(*content)) == 0)
+			twin->filled = false;
+	array->content = *content;
+	array->filled = true;
+}
+
 void pool_give_back(struct pool *pool, struct array *array)
 {
 	if (!array)

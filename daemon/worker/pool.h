@@ -51,6 +51,9 @@ struct array *pool_take(struct pool *pool, uint32_t uid, uint64_t bytes,
 /* array may be NULL. */
 void pool_give_back(struct pool *pool, struct array *array);
 
+/* Notes what an array now holds. An older copy, as each repeat of a job leaves, becomes spare. */
+void pool_fill(struct pool *pool, struct array *array, const struct content *content);
+
 /* Forgets the contents that come from a buffer, or that only a job could rely on. */
 void pool_forget_buffer(struct pool *pool, uint64_t buffer);
 void pool_forget_job(struct pool *pool, uint64_t job);

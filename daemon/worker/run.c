@@ -134,10 +134,9 @@ static void phase_finish(struct run *run, struct engine *engine)
 	const struct phase *phase = run->stage.phase;
 
 	if (phase_is_transfer(phase)) {
-		struct array *array = run->arrays[phase->arrays[0]];
+		struct content content = content_of(run, &phase->args.region);
 
-		array->content = content_of(run, &phase->args.region);
-		array->filled = true;
+		pool_fill(&engine->pool, run->arrays[phase->arrays[0]], &content);
 		if (phase->kind == PHASE_DOWNLOAD)
 			array_drop(run, engine, phase->arrays[0]);
 	}
