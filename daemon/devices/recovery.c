@@ -104,8 +104,8 @@ static uint64_t culprit_find(struct device *device, const struct loss *loss, con
 {
 	uint64_t now_ns = clock_now_ns();
 
-	if (loss->busy_job && loss->was_overdue)
-return loss->busy_job;
+	if (loss->blamed_job)
+return loss->blamed_job;
 if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
 		bool was_careful = now_ns < device->health.careful_until_ns;
 

@@ -185,7 +185,8 @@ static void lost_take(struct runner *runner, const struct frame *frame)
 
 	struct_copy(&error, sizeof(error), frame->payload, frame->header.size);
 	error.message[sizeof(error.message) - 1] = '\0';
-	runner_fail(runner, text_clean(error.message), true);
+	runner->loss.blamed_job = frame->header.tag;
+runner_fail(runner, text_clean(error.message), true);
 }
 
 /* Returns false for a frame that makes no sense. */
@@ -274,7 +275,7 @@ static void silence_punish(struct runner *runner)
 	char cause[128];
 
 	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what, (double)patience_ns(runner) / NS_PER_MS);
-	runner->loss.was_overdue = true;
+	runner->loss.blamed_job = loss->busy_job;
 runner_fail(runner, cause, !loss->busy_job);
 }
 

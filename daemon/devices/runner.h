@@ -11,7 +11,7 @@ struct loss {
 	bool is_failure;  /* rather than a stop that we asked for */
 	bool was_open;	  /* it had got as far as WORKER_READY */
 	bool looks_reset; /* as a watchdog's reset would look */
-	bool was_overdue; /* we ended it */
+	uint64_t blamed_job; /* where the cause leaves no doubt, else 0 */
 /* The job that had the turn and the one in the background, by id, or 0 */
 	uint64_t turn_job, busy_job;
 };
