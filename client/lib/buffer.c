@@ -63,13 +63,13 @@ static int memory_map(struct clq_buffer *buffer, struct clq_error *err)
 static bool registration_answered(struct exchange *exchange, const struct frame *frame)
 {
 	exchange_end(exchange);
-	OWNER_OF(exchange, struct clq_buffer, registration)->refusal.code = 0;
+	LIST_ENTRY_OF(exchange, struct clq_buffer, registration)->refusal.code = 0;
 	return frame->header.type == WIRE_OK;
 }
 
 static void registration_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
 {
-	struct clq_buffer *buffer = OWNER_OF(exchange, struct clq_buffer, registration);
+	struct clq_buffer *buffer = LIST_ENTRY_OF(exchange, struct clq_buffer, registration);
 
 	buffer->session = 0;
 	if (!lost)
@@ -101,8 +101,8 @@ int clq_buffer_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer *
 		free(buffer);
 		return rc;
 	}
-	ring_init(&buffer->registration.link);
-	ring_append(&conn->buffers, &buffer->link);
+	list_init(&buffer->registration.link);
+	list_append(&conn->buffers, &buffer->link);
 	*out = buffer;
 	return 0;
 }
@@ -116,10 +116,8 @@ static void shared_free(struct clq_buffer *buffer)
 
 void shared_free_all(struct clq_conn *conn)
 {
-	for (struct ring *at = conn->buffers.next, *next; at != &conn->buffers; at = next) {
-		next = at->next;
-		shared_free(OWNER_OF(at, struct clq_buffer, link));
-	}
+	LIST_EACH(at, &conn->buffers)
+		shared_free(LIST_ENTRY_OF(at, struct clq_buffer, link));
 }
 
 static void buffer_announce(struct clq_buffer *buffer, uint16_t type, const int *fd,
@@ -155,7 +153,7 @@ void shared_release(struct clq_buffer *buffer)
 	if (buffer->tally)
 		*buffer->tally -= buffer->bytes;
 	exchange_end(&buffer->registration);
-	ring_remove(&buffer->link);
+	list_remove(&buffer->link);
 	shared_free(buffer);
 }
 

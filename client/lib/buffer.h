@@ -5,7 +5,7 @@
 #include "lib/uplink.h"
 
 struct clq_buffer {
-	struct ring link;
+	struct list link;
 	struct clq_conn *conn;
 	size_t references; /* its creator, and unfinished jobs */
 	uint64_t *tally;   /* if not NULL, a total that counts bytes while the buffer lives */

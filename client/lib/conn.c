@@ -57,10 +57,10 @@ static int connection_create(const char *path, struct clq_conn **out, struct clq
 		free(conn);
 		return rc;
 	}
-	ring_init(&conn->buffers);
-	ring_init(&conn->jobs);
+	list_init(&conn->buffers);
+	list_init(&conn->jobs);
 	for (size_t i = 0; i < PRIORITY_COUNT; i++)
-		ring_init(&conn->held[i]);
+		list_init(&conn->held[i]);
 	*out = conn;
 	return 0;
 }

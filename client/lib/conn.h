@@ -10,12 +10,12 @@
 struct clq_conn {
 	struct uplink uplink;
 
-	struct ring buffers;
+	struct list buffers;
 	uint64_t last_buffer_id, last_generation;
 	struct shadow_pool shadows;
 
-	struct ring jobs;
-	struct ring
+	struct list jobs;
+	struct list
 		held[PRIORITY_COUNT]; /* jobs that have yet to be sent, highest priority first */
 	size_t unfinished_count, sent_count;
 	bool news; /* a job has ended since the last clq_dispatch */

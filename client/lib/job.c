@@ -17,8 +17,8 @@
 #define MOST_MISMATCHES 3
 
 struct clq_job {
-	struct ring link;      /* in conn->jobs */
-	struct ring held_link; /* in conn->held, while held */
+	struct list link;      /* in conn->jobs */
+	struct list held_link; /* in conn->held, while held */
 	struct exchange submission;
 	struct clq_conn *conn;
 
@@ -39,7 +39,7 @@ static bool has_ended(const struct clq_job *job)
 	return job->info.state >= CLQ_JOB_DONE;
 }
 
-static struct ring *queue_of(const struct clq_job *job)
+static struct list *queue_of(const struct clq_job *job)
 {
 	return &job->conn->held[CLQ_PRIORITY_HIGH - job->submit.priority];
 }
@@ -47,7 +47,7 @@ static struct ring *queue_of(const struct clq_job *job)
 /* Ends a job that the daemon does not have. why is NULL for success. */
 static void conclude(struct clq_job *job, const struct clq_error *why)
 {
-	ring_remove(&job->held_link);
+	list_remove(&job->held_link);
 	staged_fini(&job->staged, !why);
 	job->info.state = CLQ_JOB_DONE;
 	if (why) {
@@ -72,7 +72,7 @@ static void run_again(struct clq_job *job, bool is_retry)
 	}
 	job->earlier_retries = job->info.retries + is_retry;
 	job->info = (struct clq_job_info){ .retries = job->earlier_retries };
-	ring_insert_after(queue_of(job), &job->held_link);
+	list_prepend(queue_of(job), &job->held_link);
 }
 
 static void result_accept(struct clq_job *job)
@@ -124,7 +124,7 @@ static bool status_decode(const struct frame *frame, struct wire_status *status)
 
 static bool submission_answered(struct exchange *exchange, const struct frame *frame)
 {
-	struct clq_job *job = OWNER_OF(exchange, struct clq_job, submission);
+	struct clq_job *job = LIST_ENTRY_OF(exchange, struct clq_job, submission);
 	bool was_nameless = job->info.id == 0;
 	struct wire_status status;
 
@@ -151,7 +151,7 @@ static bool submission_answered(struct exchange *exchange, const struct frame *f
 
 static void submission_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
 {
-	struct clq_job *job = OWNER_OF(exchange, struct clq_job, submission);
+	struct clq_job *job = LIST_ENTRY_OF(exchange, struct clq_job, submission);
 	struct clq_error cause = *why;
 
 	job->conn->sent_count--;
@@ -170,8 +170,8 @@ static void submission_failed(struct exchange *exchange, const struct clq_error 
 static struct clq_job *held_first(struct clq_conn *conn)
 {
 	for (size_t i = 0; i < PRIORITY_COUNT; i++)
-		if (!ring_is_empty(&conn->held[i]))
-			return OWNER_OF(conn->held[i].next, struct clq_job, held_link);
+		if (!list_empty(&conn->held[i]))
+			return LIST_ENTRY_OF(conn->held[i].next, struct clq_job, held_link);
 	return NULL;
 }
 
@@ -183,7 +183,7 @@ void client_jobs_send(struct clq_conn *conn)
 	/* Nothing joins a backlog, where each queued buffer would hold a second descriptor. */
 	while (uplink->ready && !uplink->fault.code && !uplink->stream.queued_bytes &&
 	       conn->sent_count < MOST_SENT_JOBS && (job = held_first(conn))) {
-		ring_remove(&job->held_link);
+		list_remove(&job->held_link);
 		staged_publish(&job->staged);
 		uplink_send(uplink,
 			    (struct message){ WIRE_SUBMIT, .body = &job->submit,
@@ -209,10 +209,8 @@ static void record_free(struct clq_job *job)
 
 void client_jobs_free(struct clq_conn *conn)
 {
-	for (struct ring *at = conn->jobs.next, *next; at != &conn->jobs; at = next) {
-		next = at->next;
-		record_free(OWNER_OF(at, struct clq_job, link));
-	}
+	LIST_EACH(at, &conn->jobs)
+		record_free(LIST_ENTRY_OF(at, struct clq_job, link));
 }
 
 /* Shortens a label between characters of UTF-8. */
@@ -273,8 +271,8 @@ static int submit(struct clq_conn *conn, const struct described_op *described,
 	job->conn = conn;
 	job->submission.answered = submission_answered;
 	job->submission.failed = submission_failed;
-	ring_append(&conn->jobs, &job->link);
-	ring_append(queue_of(job), &job->held_link);
+	list_append(&conn->jobs, &job->link);
+	list_append(queue_of(job), &job->held_link);
 	conn->unfinished_count++;
 	connection_advance(conn, NULL);
 	*out = job;
@@ -352,7 +350,7 @@ int clq_job_cancel(struct clq_job *job, struct clq_error *err)
 	if (has_ended(job) || job->cancelling)
 		return 0;
 	job->cancelling = true;
-	if (!ring_is_empty(&job->held_link)) {
+	if (!list_empty(&job->held_link)) {
 		conclude_cancelled(job);
 	} else {
 		/* The request needs the number that comes with the daemon's first answer. */
@@ -370,6 +368,6 @@ void clq_job_destroy(struct clq_job *job)
 		return;
 	clq_job_cancel(job, NULL);
 	clq_job_wait(job, -1, NULL);
-	ring_remove(&job->link);
+	list_remove(&job->link);
 	record_free(job);
 }

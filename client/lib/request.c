@@ -13,7 +13,7 @@ struct request {
 
 static bool request_answered(struct exchange *exchange, const struct frame *frame)
 {
-	struct request *request = OWNER_OF(exchange, struct request, exchange);
+	struct request *request = LIST_ENTRY_OF(exchange, struct request, exchange);
 
 	if (frame->header.type != (request->text ? WIRE_TEXT : WIRE_OK))
 		return false;
@@ -30,7 +30,7 @@ static bool request_answered(struct exchange *exchange, const struct frame *fram
 static void request_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
 {
 	(void)lost;
-	OWNER_OF(exchange, struct request, exchange)->error = *why;
+	LIST_ENTRY_OF(exchange, struct request, exchange)->error = *why;
 }
 
 static int request_run(struct clq_conn *conn, uint16_t type, const void *body, size_t bytes,
@@ -41,12 +41,12 @@ static int request_run(struct clq_conn *conn, uint16_t type, const void *body, s
 
 	/* First find out whether the socket is still good. */
 	connection_advance(conn, NULL);
-	ring_init(&request.exchange.link);
+	list_init(&request.exchange.link);
 	if (uplink_establish(&conn->uplink, &request.error) == 0)
 		uplink_send(&conn->uplink,
 			    (struct message){ type, .body = body, .body_bytes = bytes },
 			    &request.exchange);
-	while (!ring_is_empty(&request.exchange.link)) {
+	while (!list_empty(&request.exchange.link)) {
 		uplink_sleep(&conn->uplink, UINT64_MAX);
 		connection_advance(conn, NULL);
 	}

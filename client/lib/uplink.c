@@ -31,7 +31,7 @@ static void fault_note(struct uplink *uplink, const struct clq_error *fault)
 
 static bool greeting_answered(struct exchange *exchange, const struct frame *frame)
 {
-	struct uplink *uplink = OWNER_OF(exchange, struct uplink, greeting);
+	struct uplink *uplink = LIST_ENTRY_OF(exchange, struct uplink, greeting);
 	const struct wire_hello *hello = frame->payload;
 
 	if (frame->header.type != WIRE_HELLO || frame->header.size < sizeof(*hello) ||
@@ -46,7 +46,7 @@ static bool greeting_answered(struct exchange *exchange, const struct frame *fra
 static void greeting_failed(struct exchange *exchange, const struct clq_error *why, bool lost)
 {
 	if (!lost)
-		fault_note(OWNER_OF(exchange, struct uplink, greeting), why);
+		fault_note(LIST_ENTRY_OF(exchange, struct uplink, greeting), why);
 }
 
 int uplink_init(struct uplink *uplink, const char *path, bool own_daemon_only,
@@ -66,7 +66,7 @@ int uplink_init(struct uplink *uplink, const char *path, bool own_daemon_only,
 	};
 	memcpy(uplink->path, path, strlen(path) + 1);
 	stream_init(&uplink->stream, -1, WIRE_MAX_REPLY_BYTES);
-	ring_init(&uplink->exchanges);
+	list_init(&uplink->exchanges);
 	if (uplink->epoll_fd < 0 || uplink->timer_fd < 0 ||
 	    epoll_ctl(uplink->epoll_fd, EPOLL_CTL_ADD, uplink->timer_fd, &readable)) {
 		error_write(err, CLQ_ESYSTEM, "cannot set up a connection: %s", strerror(errno));
@@ -93,7 +93,7 @@ void uplink_send(struct uplink *uplink, struct message message, struct exchange 
 	message.tag = ++uplink->last_tag;
 	if (exchange) {
 		exchange->tag = message.tag;
-		ring_append(&uplink->exchanges, &exchange->link);
+		list_append(&uplink->exchanges, &exchange->link);
 	}
 	if (!uplink->fault.code && stream_write(&uplink->stream, &message, &fault))
 		fault_note(uplink, &fault);
@@ -157,8 +157,9 @@ static void hang_up(struct uplink *uplink)
 	uplink->ready = false;
 	uplink->session++;
 	/* Newest first, so that requests put back at the front of a queue keep their order. */
-	while (!ring_is_empty(&uplink->exchanges)) {
-		struct exchange *exchange = OWNER_OF(uplink->exchanges.prev, struct exchange, link);
+	while (!list_empty(&uplink->exchanges)) {
+		struct exchange *exchange =
+			LIST_ENTRY_OF(uplink->exchanges.prev, struct exchange, link);
 
 		exchange_end(exchange);
 		exchange->failed(exchange, &uplink->fault, true);
@@ -167,9 +168,9 @@ static void hang_up(struct uplink *uplink)
 
 static struct exchange *exchange_find(struct uplink *uplink, uint64_t tag)
 {
-	for (struct ring *at = uplink->exchanges.next; at != &uplink->exchanges; at = at->next)
-		if (OWNER_OF(at, struct exchange, link)->tag == tag)
-			return OWNER_OF(at, struct exchange, link);
+	LIST_EACH(at, &uplink->exchanges)
+		if (LIST_ENTRY_OF(at, struct exchange, link)->tag == tag)
+			return LIST_ENTRY_OF(at, struct exchange, link);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 #ifndef LIB_UPLINK_H
 #define LIB_UPLINK_H
 
-#include "lib/ring.h"
+#include "wire/list.h"
 #include "wire/stream.h"
 
 #include <sys/un.h>
@@ -15,7 +15,7 @@
 
 /* A request that awaits answers, until exchange_end. Its callbacks may send and end exchanges. */
 struct exchange {
-	struct ring link;
+	struct list link;
 	uint64_t tag;
 	/* An answer other than WIRE_ERROR. Returns false if it makes no sense. */
 	bool (*answered)(struct exchange *exchange, const struct frame *frame);
@@ -33,7 +33,7 @@ struct uplink {
 	struct clq_error fault; /* why the socket must go, or why it went */
 
 	struct exchange greeting;
-	struct ring exchanges; /* oldest first, which is also the order of most answers */
+	struct list exchanges; /* oldest first, which is also the order of most answers */
 	uint64_t last_tag;
 
 	uint64_t due_ns;     /* when to dial again or, with a socket, to give up on the greeting */
@@ -71,7 +71,7 @@ void uplink_send(struct uplink *uplink, struct message message, struct exchange 
 
 static inline void exchange_end(struct exchange *exchange)
 {
-	ring_remove(&exchange->link);
+	list_remove(&exchange->link);
 }
 
 #endif

@@ -53,7 +53,7 @@ static void daemon_contact(struct checkup *checkup, const char *socket)
 		puts("   That is no fault: clq starts a private daemon when it needs one. To test the\n"
 		     "   kernels too, run `clq devices && clq doctor`.");
 	else if (rc == CLQ_ENODAEMON && origin == CLQ_SOCKET_SYSTEM)
-		puts("   To do: run `sudo systemctl start clqd`; `journalctl -u clqd` shows its log.");
+		puts("   To do: run `sudo systemctl restart clqd.socket`; `journalctl -u clqd` has the log.");
 	else if (rc == CLQ_ENODAEMON)
 		puts("   To do: start `clqd --socket` with that path, or name no socket (neither\n"
 		     "   --socket nor CLQ_SOCKET) to use the system's daemon or a private one.");
