@@ -25,7 +25,7 @@ typedef union {
 #define FETCHES(buffer, i) ((buffer) % LOCAL == 0 || (i)*LOCAL + ITEM < (buffer))
 
 /* A gathering item serves one column, for GATHERS neighbouring values of k. */
-#define GATHERS (DEEP * TILE_N / LOCAL)
+#define GATHERS ((DEEP * TILE_N + LOCAL - 1) / LOCAL)
 #define GATHER_K (ITEM / TILE_N * GATHERS)
 
 /* 32 neighbouring items cover 4 x 8 runs, which keeps their reads of local memory few. */
@@ -68,7 +68,8 @@ INLINE void deposit(const struct fetched *from, local run *a, local run *b)
 #if GATHER
 	UNROLL
 	for (uint i = 0; i < GATHERS; i++)
-		((local real *)b)[(GATHER_K + i) * TILE_N + ITEM % TILE_N] = from->b[i];
+		if (FETCHES(DEEP * TILE_N, i))
+			((local real *)b)[(GATHER_K + i) * TILE_N + ITEM % TILE_N] = from->b[i];
 #else
 	UNROLL
 	for (uint i = 0; i < FETCH_B; i++)

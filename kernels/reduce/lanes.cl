@@ -53,7 +53,13 @@ INLINE struct value value_load(global const stored *x, uint at)
 	EACH_PART(p)
 		value.part[p] = load(x, PARTS * at + p);
 #elif HALF
-	value.part[0] = JOIN(vload_half, VECTOR)(0, x + at);
+	/* By way of an aligned copy: PoCL's vload_halfn may assume an alignment that x lacks. */
+	global const ushort *from = (global const ushort *)x;
+	JOIN(ushort, VECTOR)
+	bits = LOCAL == 1 || at % VECTOR ? JOIN(vload, VECTOR)(0, from + at)
+					 : ((global const JOIN(ushort, VECTOR) *)from)[at / VECTOR];
+
+	value.part[0] = JOIN(vload_half, VECTOR)(0, (const half *)&bits);
 #elif LOCAL > 1
 	/* A GPU loads a vector in one piece only if it knows that the address is aligned. */
 	value.part[0] = at % VECTOR ? lanes_load(x + at) : ((global const lanes *)x)[at / VECTOR];
