@@ -21,7 +21,7 @@ DAEMON_OBJECTS := $(call objects,daemon/*.c daemon/*/*.c)
 DAEMON_LIBS := -luv -linih -ljansson -lOpenCL -lm -pthread
 CLI_LIBS := -ljansson -lm
 
-.PHONY: all deps demo clean
+.PHONY: all deps demo bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -33,7 +33,7 @@ $(BUILD)/obj/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # The assembler embeds the kernels, which the compiler's dependency lists miss.
-$(BUILD)/obj/daemon/ops/sources.o: $(wildcard kernels/*.* kernels/*/*.*)
+$(BUILD)/obj/daemon/ops/sources.o: $(wildcard kernels/*.* kernels/*/*.* kernels/*/*/*.*)
 
 $(BUILD)/bin/clqd: $(DAEMON_OBJECTS) $(WIRE_OBJECTS)
 	@mkdir -p $(@D)
@@ -64,6 +64,9 @@ deps:
 
 demo: all
 	$(BUILD)/bin/clq demo
+
+bench: test-tools
+	CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -5,7 +5,7 @@
 #ifndef KERNELS_ARGS_H
 #define KERNELS_ARGS_H
 
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
 typedef uint u32;
 typedef long i64;
 #else

@@ -1,5 +1,6 @@
 #include "ops/kernel.h"
 
+#include "ops/arith.h"
 #include "wire/tensor.h"
 
 #include <stdio.h>
@@ -7,6 +8,9 @@
 
 /* A GPU's compute unit runs about so many items of a light kernel at once. */
 #define ITEMS_PER_UNIT 1024
+
+#define NVIDIA_REGISTERS_PER_UNIT 65536
+#define NVIDIA_MOST_REGISTERS 255
 
 void kernel_spec_init(struct kernel_spec *spec, const struct kernel_source *source,
 		      const struct device_caps *caps, uint32_t dtype, uint32_t local_size)
@@ -28,6 +32,19 @@ void kernel_spec_define(struct kernel_spec *spec, const char *name, uint32_t val
 
 	snprintf(spec->options + used, sizeof(spec->options) - used, "%s-D%s=%u", used ? " " : "",
 		 name, value);
+}
+
+void kernel_spec_occupy(struct kernel_spec *spec, const struct device_caps *caps, uint32_t groups)
+{
+	size_t used = strlen(spec->options);
+
+	if (!caps->is_cpu)
+		spec->groups_per_unit = groups;
+	if (caps->nvidia_capability && groups > 1)
+		snprintf(spec->options + used, sizeof(spec->options) - used,
+			 " -cl-nv-maxrregcount=%u",
+			 MIN(NVIDIA_REGISTERS_PER_UNIT / (groups * spec->local_size),
+			     NVIDIA_MOST_REGISTERS));
 }
 
 uint32_t real_bytes(uint32_t dtype)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define KERNEL_ARRAYS 4
-#define KERNEL_FILES 5
+#define KERNEL_FILES 6
 
 /* What the operations need to know of a device. */
 struct device_caps {
@@ -28,13 +28,14 @@ struct kernel_source {
 };
 
 extern const struct kernel_source pack_source, multiply_gpu_source, multiply_cpu_source,
-	direct_source, finish_source, pad_source, offsets_source, reduce_rows_source,
-	reduce_columns_source, reduce_fold_source;
+	multiply_f16_source, multiply_f64_source, direct_source, finish_source, pad_source,
+	offsets_source, reduce_rows_source, reduce_columns_source, reduce_fold_source;
 
 struct kernel_spec {
 	const struct kernel_source *source;
 	uint32_t local_size;
 	uint32_t groups_per_unit; /* that a compute unit runs at once */
+	bool sm_90a;		  /* see kernels/product/hopper/pipeline.cl */
 	char options[256];
 };
 
@@ -43,6 +44,9 @@ void kernel_spec_init(struct kernel_spec *spec, const struct kernel_source *sour
 
 /* Adds -Dname=value. */
 void kernel_spec_define(struct kernel_spec *spec, const char *name, uint32_t value);
+
+/* Sets groups_per_unit and, where the compiler can be told, leaves them room in the registers. */
+void kernel_spec_occupy(struct kernel_spec *spec, const struct device_caps *caps, uint32_t groups);
 
 /* The type that a dtype is computed in: its size, and a value as the kernels take it. */
 uint32_t real_bytes(uint32_t dtype);

@@ -35,6 +35,8 @@ uint32_t pack_deep(const struct variant *variant, uint32_t width)
 
 	/* On the GPU rung the tile is turned in local memory, in about half of the least there is.
 	 */
+	if (variant->tiling.packed_bytes == 2)
+		return variant->tiling.deep;
 	if (variant->local_size > 1)
 		elements = elements * 2 / variant->tiling.packed_bytes;
 	return 1U << (bit_length(elements / width) - 1);
@@ -89,8 +91,7 @@ static bool gpu_choose(uint32_t dtype, const struct product_size *whole,
 	tiling->tile_n = tiling->strip_n = tile->tile_n;
 	tiling->deep = tile->deep;
 	spec->source = &multiply_gpu_source;
-	if (!caps->is_cpu)
-		spec->groups_per_unit = tile->groups_per_unit;
+	kernel_spec_occupy(spec, caps, tile->groups_per_unit);
 	kernel_spec_define(spec, "TILE_M", tile->tile_m);
 	kernel_spec_define(spec, "TILE_N", tile->tile_n);
 	kernel_spec_define(spec, "ITEM_M", tile->item_m);
@@ -119,6 +120,30 @@ static void cpu_choose(const struct device_caps *caps, struct variant *variant)
 	kernel_spec_define(spec, "VECTOR", vector);
 }
 
+/* The matrix units are worth their large tiles unless most of a tile would be padding. */
+static bool matrix_choose(uint32_t dtype, const struct product_size *whole,
+			  const struct device_caps *caps, struct variant *variant)
+{
+	static const struct tiling f16 = { 128, 256, 128, 256, 64, 64, 2, false };
+	static const struct tiling f64 = { 128, 128, 128, 128, 16, STEP_TERMS, 8, false };
+	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
+	const struct tiling *tiling = dtype == CLQ_F16 ? &f16 : &f64;
+
+	if (caps->nvidia_capability != 90 || variant->local_size != 256 ||
+	    (dtype != CLQ_F16 && !dtype_needs_f64(dtype)) || fmin(whole->m, whole->n) <= 32)
+		return false;
+	variant->tiling = *tiling;
+	spec->source = dtype == CLQ_F16 ? &multiply_f16_source : &multiply_f64_source;
+	spec->sm_90a = true;
+	kernel_spec_occupy(spec, caps, 1);
+	kernel_spec_define(spec, "TILE_M", tiling->tile_m);
+	kernel_spec_define(spec, "TILE_N", tiling->tile_n);
+	kernel_spec_define(spec, "DEEP", tiling->deep);
+	kernel_spec_define(spec, "PACKED_BYTES", tiling->packed_bytes);
+	kernel_spec_define(spec, "STAGES", 4);
+	return true;
+}
+
 static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant,
 			enum product_kernel kernel, uint32_t width)
 {
@@ -126,6 +151,7 @@ static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct v
 
 	kernel_spec_init(spec, &pack_source, caps, dtype, variant->local_size);
 	kernel_spec_define(spec, "WIDTH", width);
+	kernel_spec_define(spec, "MATRIX", variant->rung == RUNG_MATRIX);
 	kernel_spec_define(spec, "DEEP", pack_deep(variant, width));
 }
 
@@ -136,7 +162,7 @@ bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathe
 	struct tiling *tiling = &variant->tiling;
 	bool thin = fmin(whole->m, whole->n) <= 2 || whole->m * whole->n <= 128;
 
-	if (variant->rung == RUNG_MATRIX)
+	if (variant->rung == RUNG_MATRIX && (thin || gathered))
 		return false;
 	*tiling = (struct tiling){ 1, 1, 1, 1, 1, STEP_TERMS, real_bytes(dtype), false };
 	tiling->direct = thin || variant->rung == RUNG_PLAIN;
@@ -148,7 +174,8 @@ bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathe
 			 variant->local_size);
 	if (!tiling->direct && variant->rung == RUNG_CPU)
 		cpu_choose(caps, variant);
-	else if (!tiling->direct && !gpu_choose(dtype, whole, caps, variant))
+	else if (!tiling->direct && !(variant->rung == RUNG_GPU ? gpu_choose : matrix_choose)(
+					    dtype, whole, caps, variant))
 		return false;
 	kernel_spec_define(multiply, "STEP", tiling->step);
 	kernel_spec_define(multiply, "GATHER", gathered);

@@ -17,6 +17,10 @@ EMBED(text_chains, "product/chains.cl");
 EMBED(text_pack, "product/pack.cl");
 EMBED(text_multiply_gpu, "product/multiply_gpu.cl");
 EMBED(text_multiply_cpu, "product/multiply_cpu.cl");
+EMBED(text_pipeline, "product/hopper/pipeline.cl");
+EMBED(text_f16, "product/hopper/f16.cl");
+EMBED(text_f64, "product/hopper/f64.cl");
+EMBED(text_multiply_hopper, "product/hopper/multiply.cl");
 EMBED(text_direct, "product/direct.cl");
 EMBED(text_finish, "product/finish.cl");
 EMBED(text_pad, "conv/pad.cl");
@@ -35,6 +39,10 @@ EMBED(text_fold, "reduce/fold.cl");
 SOURCE(pack_source, "pack", pack_args, 2, text_pack);
 SOURCE(multiply_gpu_source, "multiply", multiply_args, 4, text_chains, text_multiply_gpu);
 SOURCE(multiply_cpu_source, "multiply", multiply_args, 4, text_chains, text_multiply_cpu);
+SOURCE(multiply_f16_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f16,
+       text_multiply_hopper);
+SOURCE(multiply_f64_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f64,
+       text_multiply_hopper);
 SOURCE(direct_source, "direct", direct_args, 4, text_chains, text_direct);
 SOURCE(finish_source, "finish", finish_args, 4, text_finish);
 SOURCE(pad_source, "pad", pad_args, 2, text_pad);

@@ -2,6 +2,7 @@
 
 #include "ops/arith.h"
 #include "wire/error.h"
+#include "worker/retarget.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -69,6 +70,18 @@ static int program_compile(struct program *program, cl_program built, struct clq
 	return code ? opencl_error(err, "clBuildProgram", code) : 0;
 }
 
+static int program_retarget(struct program *program, cl_program *built, struct clq_error *err)
+{
+	cl_program retargeted;
+	int rc = retarget_sm_90a(program->cl, *built, &retargeted, err);
+
+	if (rc)
+		return rc;
+	clReleaseProgram(*built);
+	*built = retargeted;
+	return program_compile(program, retargeted, err);
+}
+
 static int kernel_create(struct program *program, struct clq_error *err)
 {
 	const struct kernel_source *source = program->spec.source;
@@ -84,6 +97,8 @@ static int kernel_create(struct program *program, struct clq_error *err)
 	if (code)
 		return opencl_error(err, "clCreateProgramWithSource", code);
 	rc = program_compile(program, built, err);
+	if (!rc && program->spec.sm_90a)
+		rc = program_retarget(program, &built, err);
 	if (!rc) {
 		program->kernel = clCreateKernel(built, source->name, &code);
 		rc = code ? opencl_error(err, "clCreateKernel", code) : 0;
