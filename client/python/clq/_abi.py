@@ -133,6 +133,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "buffer_create": (c.c_int, _P, c.c_uint64, _P, _P),
     "buffer_destroy": (None, _P),
     "buffer_data": (_P, _P),
+    "buffer_keep": (None, _P),
+    "buffer_changed": (None, _P),
     "job_wait": (c.c_int, _P, c.c_int, _P),
     "job_info": (None, _P, _P),
     "job_log": (c.c_char_p, _P),

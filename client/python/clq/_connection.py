@@ -16,7 +16,7 @@ from ._abi import call
 from ._descriptors import PerAxis
 from ._handle import Handle
 from ._job import Job
-from ._tensor import DTYPES, Array, Buffer, as_input, check_output, describe
+from ._tensor import DTYPES, Array, Buffer, as_input, check_output, describe, shared_buffer
 
 P = ParamSpec("P")
 
@@ -79,6 +79,19 @@ class Connection:
         shared = self.zeros(source.shape, source.dtype.newbyteorder("="), order)
         shared[...] = source
         return shared
+
+    def keep(self, array: Array) -> None:
+        """Promises not to write to a shared array, or another view of its memory, until `changed`.
+
+        The device may then keep its copy from job to job.
+        """
+        with self._handle.use():
+            _abi.library().clq_buffer_keep(shared_buffer(array, self._handle).pointer)
+
+    def changed(self, array: Array) -> None:
+        """Ends the promise of `keep`."""
+        with self._handle.use():
+            _abi.library().clq_buffer_changed(shared_buffer(array, self._handle).pointer)
 
     def submit_matmul(
         self,

@@ -47,6 +47,13 @@ def _buffer_of(array: Array, handle: Handle) -> Buffer | None:
     return owner if owner is not None and owner.handle is handle else None
 
 
+def shared_buffer(array: Array, handle: Handle) -> Buffer:
+    buffer = _buffer_of(array, handle)
+    if buffer is None:
+        raise Error(Code.EINVAL, "the array is not from this connection's zeros() or array()")
+    return buffer
+
+
 def _addressable(array: Array) -> bool:
     """Whether strides that count elements can describe the array."""
     steps = (stride for stride, length in zip(array.strides, array.shape) if length > 1)

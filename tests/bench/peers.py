@@ -1,0 +1,131 @@
+"""The libraries that clq is compared with. Each gives a function that does the work once and
+returns when it is done, with the operands already where the library wants them."""
+
+import ctypes as c
+import ctypes.util
+import functools
+
+import numpy as np
+
+
+@functools.cache
+def _torch():
+    try:
+        import torch
+    except ImportError:
+        return None
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cudnn.benchmark = True
+    return torch if torch.cuda.is_available() else None
+
+
+def _on_cuda(function, *arrays):
+    torch = _torch()
+    tensors = [torch.from_numpy(array).cuda() for array in arrays]
+
+    def run():
+        function(torch, *tensors)
+        torch.cuda.synchronize()
+
+    return run
+
+
+def matmul(gpu, a, b):
+    peers = {"CLBlast": _clblast(gpu, a, b)}
+    if not gpu:
+        out = np.empty((a.shape[0], b.shape[1]), a.dtype)
+        peers["OpenBLAS"] = lambda: np.matmul(a, b, out=out)
+    elif _torch():
+        peers["cuBLAS"] = _on_cuda(lambda _, a, b: a @ b, a, b)
+    return {name: run for name, run in peers.items() if run}
+
+
+def conv(gpu, x, w, stride=1, pad=0, groups=1):
+    def run(torch, x, w):
+        torch.nn.functional.conv2d(x, w, None, stride, pad, 1, groups)
+
+    return {"cuDNN": _on_cuda(run, x, w)} if gpu and _torch() else {}
+
+
+def reduce(gpu, kind, x, axis):
+    if not gpu:
+        return {"NumPy": lambda: getattr(x, kind)(axis)}
+    return {"PyTorch": _on_cuda(lambda _, x: getattr(x, kind)(axis), x)} if _torch() else {}
+
+
+def openblas_core():
+    """The kernels that OpenBLAS chose for this processor."""
+    library = c.CDLL("libopenblas.so.0")
+    library.openblas_get_corename.restype = c.c_char_p
+    return library.openblas_get_corename().decode()
+
+
+class _OpenCL:
+    """The first device of a type, with as much of OpenCL as CLBlast needs."""
+
+    def __init__(self, gpu):
+        self.cl = cl = c.CDLL("libOpenCL.so.1")
+        for name in ("clCreateContext", "clCreateCommandQueue", "clCreateBuffer"):
+            getattr(cl, name).restype = c.c_void_p
+        platforms, count, device = (c.c_void_p * 16)(), c.c_uint(), c.c_void_p()
+        cl.clGetPlatformIDs(16, platforms, c.byref(count))
+        kind = c.c_uint64(4 if gpu else 2)
+        assert any(
+            cl.clGetDeviceIDs(c.c_void_p(platform), kind, 1, c.byref(device), None) == 0
+            for platform in platforms[: count.value]
+        )
+        self.context = c.c_void_p(cl.clCreateContext(None, 1, c.byref(device), None, None, None))
+        self.queue = c.c_void_p(cl.clCreateCommandQueue(self.context, device, c.c_uint64(0), None))
+
+
+class _Buffer:
+    def __init__(self, opencl, array):
+        copy_host_ptr, self.cl = c.c_uint64(1 << 5), opencl.cl
+        size, data = c.c_size_t(array.nbytes), c.c_void_p(array.ctypes.data)
+        made = self.cl.clCreateBuffer(opencl.context, copy_host_ptr, size, data, None)
+        self._as_parameter_ = c.c_void_p(made)
+
+    def __del__(self):
+        self.cl.clReleaseMemObject(self)
+
+
+class _Complex64(c.Structure):
+    _fields_ = [("re", c.c_float), ("im", c.c_float)]
+
+
+class _Complex128(c.Structure):
+    _fields_ = [("re", c.c_double), ("im", c.c_double)]
+
+
+_opencl = functools.cache(_OpenCL)
+_ROUTINES = {
+    "float32": ("S", c.c_float),
+    "float64": ("D", c.c_double),
+    "complex64": ("C", _Complex64),
+    "complex128": ("Z", _Complex128),
+}
+
+
+def _clblast(gpu, a, b):
+    try:
+        library = c.CDLL("libclblast.so.1")
+        letter, scalar = _ROUTINES[a.dtype.name]
+    except (OSError, KeyError):
+        return None
+    opencl, (m, k), n = _opencl(gpu), a.shape, b.shape[1]
+    row_major, transposes = 101, [111 if x.flags.c_contiguous else 112 for x in (a, b)]
+
+    def operand(x):
+        leading = x.shape[1] if x.flags.c_contiguous else x.shape[0]
+        return _Buffer(opencl, x), c.c_size_t(0), c.c_size_t(leading)
+
+    sizes = map(c.c_size_t, (m, n, k))
+    arguments = [row_major, *transposes, *sizes, scalar(1), *operand(a), *operand(b), scalar(0)]
+    arguments += [*operand(np.zeros((m, n), a.dtype)), c.byref(opencl.queue), None]
+
+    def run():
+        assert getattr(library, f"CLBlast{letter}gemm")(*arguments) == 0
+        assert opencl.cl.clFinish(opencl.queue) == 0
+
+    return run
