@@ -57,13 +57,21 @@ def _padding(pad, sizes, spans, stride):
     return list(zip(*np.resize(pad, (2, len(sizes)))))
 
 
+def _extend(x, widths, boundary):
+    """Not np.pad, which before NumPy 1.25 loses the period of a wrap longer than the axis."""
+    for axis, (before, after) in enumerate(widths):
+        places = np.arange(-before, x.shape[axis] + after)
+        x = x.take(places, axis, mode="wrap" if boundary == "wrap" else "clip")
+    return x
+
+
 def _correlate(x, w, stride, pad, dilation, groups, boundary):
     """One tap at a time, each a product over the channels."""
     axes = x.ndim - 2
     stride, dilation = np.resize(stride, axes), np.resize(dilation, axes)
     spans = (np.array(w.shape[2:]) - 1) * dilation + 1
     widths = [(0, 0), (0, 0), *_padding(pad, x.shape[2:], spans, stride)]
-    x = np.pad(x, widths, "constant" if boundary == "zero" else boundary)
+    x = np.pad(x, widths) if boundary == "zero" else _extend(x, widths, boundary)
     lengths = (np.array(x.shape[2:]) - spans) // stride + 1
     filters, points = (groups, len(w) // groups), math.prod(lengths)
     out = np.zeros((len(x), *filters, points))
