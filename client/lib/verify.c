@@ -115,9 +115,14 @@ int verify_result(struct verifier *verifier, const struct wire_op *op,
 		  const char *const bases[WIRE_SLOTS], struct clq_error *err)
 {
 	uint32_t dtype = op->tensors[WIRE_IN0].dtype;
-	struct check check = {
-		op, bases, verifier, precision_computed(dtype), precision_stored(dtype), err
-	};
+	struct precision computed = precision_computed(dtype);
+	struct check check = { op,
+			       bases,
+			       verifier,
+			       computed,
+			       precision_stored(dtype),
+			       (double)(computed.least / computed.unit),
+			       err };
 
 	if (!verifier->random)
 		verifier->random = clock_now_ns();

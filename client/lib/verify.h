@@ -31,6 +31,7 @@ struct check {
 	const char *const *bases;
 	struct verifier *verifier;
 	struct precision computed, stored;
+	double least_factor;
 	struct clq_error *err;
 };
 
@@ -42,7 +43,7 @@ struct tally {
 
 uint64_t check_random(struct check *check);
 
-static inline struct number check_load(const struct check *check, enum wire_slot slot, int64_t at)
+NUMBER_INLINE struct number check_load(const struct check *check, enum wire_slot slot, int64_t at)
 {
 	return number_load(check->op->tensors[slot].dtype, check->bases[slot], at);
 }
@@ -50,8 +51,7 @@ static inline struct number check_load(const struct check *check, enum wire_slot
 /* A factor. Its size has a floor, so that the bound also covers its being flushed to zero. */
 static inline struct tally check_factor(const struct check *check, struct number value)
 {
-	return (struct tally){ value,
-			       number_size(value) + check->computed.least / check->computed.unit };
+	return (struct tally){ value, number_size(value) + check->least_factor };
 }
 
 static inline void tally_add_product(struct tally *sum, struct tally a, struct tally b)

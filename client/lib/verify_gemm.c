@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define BLOCK 32768 /* the most rows, columns or terms at a time; it bounds the memory */
+#define STRIP 16
 #define SUSPECTS 2
 
 struct matrix {
@@ -58,8 +59,8 @@ static int64_t matrix_at(const struct matrix *m, int64_t row, int64_t column)
 	return m->at + row * m->row_stride + column * m->column_stride;
 }
 
-static inline struct tally matrix_get(const struct check *check, const struct matrix *m,
-				      int64_t row, int64_t column)
+static struct tally matrix_get(const struct check *check, const struct matrix *m, int64_t row,
+			       int64_t column)
 {
 	struct number value = check_load(check, m->slot, matrix_at(m, row, column));
 
@@ -68,24 +69,45 @@ static inline struct tally matrix_get(const struct check *check, const struct ma
 	return check_factor(check, value);
 }
 
-/* y += m x, reading m in the order of its memory. Columns whose x has no size are left out. */
+/* The inner loop of the check, with its sums spelt out so that they stay in registers. */
+static void row_apply(const struct check *check, const struct matrix *m, int64_t row,
+		      const struct tally *x, struct tally *y)
+{
+	bool is_complex = dtype_is_complex(check->op->tensors[m->slot].dtype);
+	long double re = 0, im = 0, size = 0;
+
+	for (int64_t j = 0; j < m->columns; j++) {
+		struct number a = check_load(check, m->slot, matrix_at(m, row, j));
+
+		if (x[j].size == 0)
+			continue;
+		size += (number_size(a) + check->least_factor) * x[j].size;
+		re += a.re * x[j].value.re;
+		if (is_complex) {
+			a.im = m->conjugate ? -a.im : a.im;
+			re -= a.im * x[j].value.im;
+			im += a.re * x[j].value.im + a.im * x[j].value.re;
+		}
+	}
+	y->value.re += re;
+	y->value.im += im;
+	y->size += size;
+}
+
+/* y += m x. Columns whose x has no size are left out. */
 static void matrix_apply(const struct check *check, struct matrix m, const struct tally *x,
 			 struct tally *y)
 {
-	if (llabs(m.column_stride) <= llabs(m.row_stride)) {
-		for (int64_t i = 0; i < m.rows; i++) {
-			struct tally sum = y[i];
+	/* A column-major matrix goes in strips, narrow enough to stay in the cache. */
+	int64_t width = llabs(m.column_stride) <= llabs(m.row_stride) ? m.columns : STRIP;
 
-			for (int64_t j = 0; j < m.columns; j++)
-				if (x[j].size != 0)
-					tally_add_product(&sum, matrix_get(check, &m, i, j), x[j]);
-			y[i] = sum;
-		}
-		return;
+	for (int64_t start = 0; start < m.columns; start += width) {
+		struct matrix strip = matrix_columns(
+			m, start, m.columns - start < width ? m.columns - start : width);
+
+		for (int64_t i = 0; i < m.rows; i++)
+			row_apply(check, &strip, i, x + start, &y[i]);
 	}
-	for (int64_t j = 0; j < m.columns; j++)
-		for (int64_t i = 0; i < m.rows && x[j].size != 0; i++)
-			tally_add_product(&y[i], matrix_get(check, &m, i, j), x[j]);
 }
 
 static struct tally *cleared(struct tally *vector, int64_t length)

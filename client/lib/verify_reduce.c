@@ -17,7 +17,7 @@ struct group {
 	int64_t out_at;
 };
 
-static struct number group_next(struct group *group)
+NUMBER_INLINE struct number group_next(struct group *group)
 {
 	struct number value = check_load(group->check, WIRE_IN0, group->walk.at[0]);
 
@@ -40,7 +40,7 @@ static int real_verify(const struct group *group, long double want, long double 
 	return check_element(group->check, group->out_at, (struct number){ want, 0 }, error);
 }
 
-static struct number term_of(uint32_t kind, struct number x)
+NUMBER_INLINE struct number term_of(uint32_t kind, struct number x)
 {
 	if (kind == CLQ_REDUCE_NORM2 || kind == CLQ_REDUCE_SUMSQ)
 		return (struct number){ number_norm(x), 0 };
