@@ -141,7 +141,7 @@ static void turn_offer(struct device *device, uint64_t now_ns)
 	if (sched_begin_turn(sched, now_ns, &turn)) {
 		struct ticket *ticket = TICKET_OF(turn.job);
 
-		ticket->info.budget_ns = turn.budget_ns;
+		ticket_begin_turn(ticket, turn.budget_ns);
 		runner_grant(ticket->runner, ticket->id, &turn);
 	} else if (sched_resting_until(sched)) {
 		device_wake(device, sched_resting_until(sched));

@@ -12,6 +12,7 @@
 
 /* A device is set aside after these. Two bad jobs together must not be enough. */
 #define MAX_LOSSES 12
+#define MAX_LOSSES_ON_PROBATION MAX_STRIKES
 #define MAX_FAILED_OPENS 3
 
 #define FIRST_BACKOFF_NS (100 * NS_PER_MS)
@@ -177,10 +178,12 @@ static void loss_count(struct device *device, const struct loss *loss)
 /* culprit may be NULL. */
 static void loss_judge(struct device *device, const struct loss *loss, struct ticket *culprit)
 {
-	bool is_broken;
+	const struct health *health = &device->health;
+unsigned most_losses = health->times_set_aside ? MAX_LOSSES_ON_PROBATION : MAX_LOSSES;
+bool is_broken;
 
 	loss_count(device, loss);
-	is_broken = device->health.losses >= MAX_LOSSES || device->health.failed_opens >= MAX_FAILED_OPENS;
+	is_broken = health->losses >= most_losses || health->failed_opens >= MAX_FAILED_OPENS;
 	if (culprit && culprit->strikes++ == 0)
 		culprit->spared_budget_ns = device_budget_ns(device);
 	if (loss->looks_reset && loss->turn_job)

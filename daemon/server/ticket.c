@@ -159,14 +159,18 @@ void ticket_cancel(struct ticket *ticket, const char *reason)
 	runner_drop(ticket->runner, ticket->id);
 }
 
+void ticket_begin_turn(struct ticket *ticket, uint64_t budget_ns)
+{
+ticket->info.budget_ns = budget_ns;
+state_set(ticket, CLQ_JOB_RUNNING);
+}
+
 void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice, uint64_t budget_ns)
 {
 	struct clq_job_info *info = &ticket->info;
 
-	if (!ticket->started_ns) {
+	if (!ticket->started_ns)
 		ticket->started_ns = MAX(ticket->submitted_ns, MIN(slice->start_ns, clock_now_ns()));
-		state_set(ticket, CLQ_JOB_RUNNING);
-	}
 	info->slices++;
 	info->over_budget += slice->duration_ns > budget_ns;
 	info->longest_slice_ns = MAX(info->longest_slice_ns, slice->duration_ns);

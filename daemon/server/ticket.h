@@ -47,6 +47,8 @@ void ticket_finish(struct ticket *ticket, const struct clq_error *error);
 /* Ends a cancelled job that no worker has any more. */
 void ticket_finish_cancelled(struct ticket *ticket);
 
+void ticket_begin_turn(struct ticket *ticket, uint64_t budget_ns);
+
 /* Counts a device command that ran under this budget. */
 void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice, uint64_t budget_ns);
 

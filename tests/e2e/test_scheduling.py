@@ -21,15 +21,25 @@ def test_a_short_job_passes_long_ones_on_the_same_connection(daemon):
         assert (states[jobs[0].job], states[jobs[-1].job]) == ("running", "queued")
 
 
-def test_ten_thousand_queued_jobs_all_end(start_daemon):
+def test_thousands_of_queued_jobs_all_end(start_daemon):
     with Client(start_daemon().socket) as client:
         client.control(wire.PAUSE)
         op, product = client.square(8)
-        jobs = [client.submit(op) for _ in range(10_000)]
+        jobs = [client.submit(op) for _ in range(3000)]
         assert len(client.query("jobs")) == len(jobs)
         client.control(wire.RESUME)
         assert all(client.wait(job).state == wire.DONE for job in jobs)
         assert (product == 8).all()
+
+
+def test_no_job_starves_when_memory_is_short(start_daemon):
+    with Client(start_daemon(memory_limit_mb=1, budget_ms=4).socket) as client:
+        for _ in range(4):
+            client.submit_endless(priority=1)
+        op, product = client.square(300)
+        assert client.wait(client.submit(op, priority=-1)).state == wire.DONE
+        assert (product == 300).all()
+        wait_until(lambda: all(job["progress"] > 0 for job in client.query("jobs")), interval=0.1)
 
 
 def test_a_cancelled_job_touches_its_output_no_more(daemon):

@@ -165,3 +165,14 @@ def test_socket_activation_and_notification(sandbox):
         process.terminate()
         assert process.wait(30) == 0
         assert sandbox.socket.exists()  # it is systemd's
+
+
+def test_a_device_that_cannot_be_opened_fails_jobs_with_the_cause(start_daemon, layer):
+    daemon = start_daemon(env=layer.env)
+    conn = daemon.connect()
+    assert conn.devices()[0]["state"] == "ready"
+    rule = layer.add("call", "clCreateContext", -2)
+    for _ in range(2):
+        with pytest.raises(clq.Error, match="set aside.*clCreateContext"):
+            conn.reduce("sum", [1.0])
+        assert rule.fired == 4  # three tries and a probe; the second job is refused at once
