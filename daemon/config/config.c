@@ -15,7 +15,8 @@
 #define MAX_FILE_BYTES (4U << 20)
 #define MAX_DEVICE_SECTIONS 256
 
-static const char *const section_names[SECTION_KINDS] = { "daemon", "limits", "defaults", "device" };
+static const char *const section_names[SECTION_KINDS] = { "daemon", "limits", "defaults",
+							  "device" };
 
 struct parser {
 	struct config *config;
@@ -34,10 +35,13 @@ static int device_section_open(struct parser *parser, unsigned line, const char 
 	while (i < config->device_count && strcasecmp(config->devices[i].label, label) != 0)
 		i++;
 	if (i == MAX_DEVICE_SECTIONS)
-		return error_set(err, CLQ_EINVAL, "more than %d device sections", MAX_DEVICE_SECTIONS);
+		return error_set(err, CLQ_EINVAL, "more than %d device sections",
+				 MAX_DEVICE_SECTIONS);
 	if (i == config->device_count) {
-		config->devices = alloc_check(realloc(config->devices, ++config->device_count * sizeof(*config->devices)));
-		config->devices[i] = (struct config_section){ .label = alloc_printf("%s", label), .line = line };
+		config->devices = alloc_check(realloc(
+			config->devices, ++config->device_count * sizeof(*config->devices)));
+		config->devices[i] =
+			(struct config_section){ .label = alloc_printf("%s", label), .line = line };
 	}
 	parser->values = config->devices[i].values;
 	return 0;
@@ -52,11 +56,12 @@ static int on_section(void *context, unsigned line, char *name, struct clq_error
 	if (*label)
 		*label++ = '\0';
 	for (enum config_section_kind i = 1; i < SECTION_KINDS; i++)
-		if (text_distance(name, section_names[i]) < text_distance(name, section_names[kind]))
+		if (text_distance(name, section_names[i]) <
+		    text_distance(name, section_names[kind]))
 			kind = i;
 	if (strcasecmp(name, section_names[kind]) != 0)
-		return error_set(err, CLQ_EINVAL, "unknown section [%.60s]; did you mean [%s%s]?", name,
-				 section_names[kind], kind == SECTION_DEVICE ? " LABEL" : "");
+		return error_set(err, CLQ_EINVAL, "unknown section [%.60s]; did you mean [%s%s]?",
+				 name, section_names[kind], kind == SECTION_DEVICE ? " LABEL" : "");
 	parser->kind = kind;
 	if (kind == SECTION_DEVICE)
 		return device_section_open(parser, line, text_clean(syntax_unquote(label)), err);
@@ -77,7 +82,8 @@ static int key_find(const struct parser *parser, const char *name, enum config_k
 	if (!exact)
 		return error_set(err, CLQ_EINVAL, "unknown key \"%.60s\"; did you mean %s?", name,
 				 config_key_name(*key));
-	if (parser->values && (home == parser->kind || (home == SECTION_DEFAULTS && parser->kind == SECTION_DEVICE)))
+	if (parser->values &&
+	    (home == parser->kind || (home == SECTION_DEFAULTS && parser->kind == SECTION_DEVICE)))
 		return 0;
 	return error_set(err, CLQ_EINVAL, "%s belongs in a [%s] section", config_key_name(*key),
 			 section_names[home]);
@@ -110,10 +116,11 @@ int config_check_budget(const struct config *config, const struct config_value *
 {
 	if (watchdog_ms == 0 || budget->number * CONFIG_BUDGETS_PER_WATCHDOG <= watchdog_ms)
 		return 0;
-	return error_set(err, CLQ_EINVAL,
-			 "%s:%u: budget_ms = %s is above a quarter of the watchdog's %g ms; the most is %g",
-			 config->path, budget->line, budget->text, watchdog_ms,
-			 watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG);
+	return error_set(
+		err, CLQ_EINVAL,
+		"%s:%u: budget_ms = %s is above a quarter of the watchdog's %g ms; the most is %g",
+		config->path, budget->line, budget->text, watchdog_ms,
+		watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG);
 }
 
 static const struct config_value *inherited(const struct config *config,
@@ -138,9 +145,10 @@ static int sections_check(const struct config *config, struct clq_error *err)
 		const struct config_section *section = &config->devices[i];
 
 		if (!*inherited(config, section->values, KEY_MATCH)->text)
-			return error_set(err, CLQ_EINVAL,
-					 "%s:%u: [device %.60s] needs a line such as match = GeForce",
-					 config->path, section->line, section->label);
+			return error_set(
+				err, CLQ_EINVAL,
+				"%s:%u: [device %.60s] needs a line such as match = GeForce",
+				config->path, section->line, section->label);
 		rc = budget_check(config, section->values, err);
 	}
 	return rc;
@@ -177,7 +185,8 @@ static int file_load(struct config *config, const char *path, struct clq_error *
 	if (!file || ferror(file))
 		rc = error_set(err, CLQ_EINVAL, "cannot read %s: %s", path, strerror(errno));
 	else if (bytes == MAX_FILE_BYTES)
-		rc = error_set(err, CLQ_EINVAL, "%s is too large: %u MiB or more", path, MAX_FILE_BYTES >> 20);
+		rc = error_set(err, CLQ_EINVAL, "%s is too large: %u MiB or more", path,
+			       MAX_FILE_BYTES >> 20);
 	else
 		rc = config_parse(config, path, data, bytes, err);
 	if (file)

@@ -38,7 +38,8 @@ static const struct rules keys[KEY_COUNT] = {
 	[KEY_GROUP] = { "group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
 	[KEY_ADMIN_GROUP] = { "admin_group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
 	[KEY_STATE_DIR] = { "state_dir", SECTION_DAEMON, KIND_PATH, .fallback = "auto" },
-	[KEY_SETUP_TIMEOUT_MS] = { "setup_timeout_ms", SECTION_DAEMON, KIND_MS, "120000", 100, 864e5, false },
+	[KEY_SETUP_TIMEOUT_MS] = { "setup_timeout_ms", SECTION_DAEMON, KIND_MS, "120000", 100,
+				   864e5, false },
 	[KEY_CONNECTIONS] = { "connections", SECTION_LIMITS, KIND_COUNT, "512", 1, 1e9, false },
 	[KEY_JOBS] = { "jobs", SECTION_LIMITS, KIND_COUNT, "65536", 1, 1e9, false },
 	[KEY_BUFFERS] = { "buffers", SECTION_LIMITS, KIND_COUNT, "32768", 1, 1e9, false },
@@ -47,8 +48,10 @@ static const struct rules keys[KEY_COUNT] = {
 	[KEY_ENABLED] = { "enabled", SECTION_DEFAULTS, KIND_FLAG, .fallback = "yes" },
 	[KEY_BUDGET_MS] = { "budget_ms", SECTION_DEFAULTS, KIND_MS, "auto", 0.01, 6e5, false },
 	[KEY_WATCHDOG_MS] = { "watchdog_ms", SECTION_DEFAULTS, KIND_MS, "auto", 1, 864e5, true },
-	[KEY_DUTY_PERCENT] = { "duty_percent", SECTION_DEFAULTS, KIND_PERCENT, "100", 1, 100, false },
-	[KEY_MEMORY_LIMIT_MB] = { "memory_limit_mb", SECTION_DEFAULTS, KIND_MB, "auto", 1, 1e9, false },
+	[KEY_DUTY_PERCENT] = { "duty_percent", SECTION_DEFAULTS, KIND_PERCENT, "100", 1, 100,
+			       false },
+	[KEY_MEMORY_LIMIT_MB] = { "memory_limit_mb", SECTION_DEFAULTS, KIND_MB, "auto", 1, 1e9,
+				  false },
 	[KEY_RUNG] = { "rung", SECTION_DEFAULTS, KIND_RUNG, .fallback = "auto" },
 };
 
@@ -57,9 +60,9 @@ static const struct {
 	const char *suffix;
 	double factor;
 } units[] = {
-	{ KIND_MS, "ms", 1 },	{ KIND_MS, "us", 1e-3 },  { KIND_MS, "s", 1e3 },
-	{ KIND_MB, "m", 1 },	{ KIND_MB, "mb", 1 },	  { KIND_MB, "mib", 1 },
-	{ KIND_MB, "g", 1024 }, { KIND_MB, "gb", 1024 },  { KIND_MB, "gib", 1024 },
+	{ KIND_MS, "ms", 1 },	  { KIND_MS, "us", 1e-3 }, { KIND_MS, "s", 1e3 },
+	{ KIND_MB, "m", 1 },	  { KIND_MB, "mb", 1 },	   { KIND_MB, "mib", 1 },
+	{ KIND_MB, "g", 1024 },	  { KIND_MB, "gb", 1024 }, { KIND_MB, "gib", 1024 },
 	{ KIND_PERCENT, "%", 1 },
 };
 
@@ -157,14 +160,17 @@ static int number_parse(const struct rules *rules, const char *text, struct conf
 	double number = number_read(rules->kind, text);
 
 	if (may_be_thousands(text))
-		return error_set(err, CLQ_EINVAL,
-				 "%s = %s could be thousands or a fraction; leave the separator out, or give fewer or more decimals",
-				 rules->name, text);
+		return error_set(
+			err, CLQ_EINVAL,
+			"%s = %s could be thousands or a fraction; leave the separator out, or give fewer or more decimals",
+			rules->name, text);
 	if (!(number >= rules->least && number <= rules->most) ||
 	    (rules->kind == KIND_COUNT && number != floor(number)))
-		return error_set(err, CLQ_EINVAL, "%s must be a %snumber from %.10g to %.10g%s%s, not \"%s\"",
-				 rules->name, rules->kind == KIND_COUNT ? "whole " : "", rules->least,
-				 rules->most, strcmp(rules->fallback, "auto") == 0 ? ", or auto" : "",
+		return error_set(err, CLQ_EINVAL,
+				 "%s must be a %snumber from %.10g to %.10g%s%s, not \"%s\"",
+				 rules->name, rules->kind == KIND_COUNT ? "whole " : "",
+				 rules->least, rules->most,
+				 strcmp(rules->fallback, "auto") == 0 ? ", or auto" : "",
 				 rules->may_be_off ? ", or off" : "", text);
 	value->number = number;
 	value->text = alloc_printf("%.10g", number);
@@ -183,8 +189,8 @@ static int rung_parse(const char *text, struct config_value *value, struct clq_e
 	for (enum rung rung = 0; rung < RUNG_COUNT; rung++)
 		if (strcasecmp(text, rung_name(rung)) == 0)
 			return value_set(value, rung, rung_name(rung));
-	return error_set(err, CLQ_EINVAL, "rung must be auto, matrix, gpu, cpu or plain, not \"%s\"",
-			 text);
+	return error_set(err, CLQ_EINVAL,
+			 "rung must be auto, matrix, gpu, cpu or plain, not \"%s\"", text);
 }
 
 int config_value_parse(enum config_key key, const char *text, struct config_value *value,
@@ -201,14 +207,16 @@ int config_value_parse(enum config_key key, const char *text, struct config_valu
 	switch (rules->kind) {
 	case KIND_PATH:
 		if (text[0] != '/')
-			return error_set(err, CLQ_EINVAL, "%s must be an absolute path, or auto, not \"%s\"",
+			return error_set(err, CLQ_EINVAL,
+					 "%s must be an absolute path, or auto, not \"%s\"",
 					 rules->name, text);
 		return value_set(value, 0, text);
 	case KIND_TEXT:
 		return value_set(value, 0, text);
 	case KIND_FLAG:
 		if (!is_yes(text) && !is_no(text))
-			return error_set(err, CLQ_EINVAL, "%s must be yes or no, not \"%s\"", rules->name, text);
+			return error_set(err, CLQ_EINVAL, "%s must be yes or no, not \"%s\"",
+					 rules->name, text);
 		return value_set(value, is_yes(text), is_yes(text) ? "yes" : "no");
 	case KIND_RUNG:
 		return rung_parse(text, value, err);

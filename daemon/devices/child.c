@@ -41,7 +41,8 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal)
 	struct child_exit how = { .signal = signal };
 
 	if (signal)
-		snprintf(how.text, sizeof(how.text), "died of signal %d (%s)", signal, strsignal(signal));
+		snprintf(how.text, sizeof(how.text), "died of signal %d (%s)", signal,
+			 strsignal(signal));
 	else
 		snprintf(how.text, sizeof(how.text), "exited with status %d", (int)status);
 	child_end(process->data, &how);
@@ -67,7 +68,8 @@ int child_start(struct child **started, uv_loop_t *loop, const char *option, int
 	child->process.data = child;
 	if (rc) {
 		uv_close((uv_handle_t *)&child->process, on_closed);
-		return error_set(err, CLQ_ESYSTEM, "cannot start clqd %s: %s", option, uv_strerror(rc));
+		return error_set(err, CLQ_ESYSTEM, "cannot start clqd %s: %s", option,
+				 uv_strerror(rc));
 	}
 	child->on_exit = on_exit;
 	child->owner = owner;

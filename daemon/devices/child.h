@@ -9,7 +9,7 @@
 struct child;
 
 struct child_exit {
-	int signal; /* that ended it, or 0 */
+	int signal;    /* that ended it, or 0 */
 	char text[96]; /* "exited with status 1" */
 };
 

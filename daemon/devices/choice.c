@@ -34,18 +34,22 @@ static bool is_named(const struct device *device, const char *name)
 	return facts_match(&device->facts, name);
 }
 
-static int fitness_check(const struct device *device, const struct submission *job, struct clq_error *err)
+static int fitness_check(const struct device *device, const struct submission *job,
+			 struct clq_error *err)
 {
 	const struct health *health = &device->health;
 	const char *name = device->facts.name;
 
 	if (!device->settings.enabled)
-		return error_set(err, CLQ_ENODEVICE, "%s is disabled by %s", name, device->settings.sources[KEY_ENABLED]);
+		return error_set(err, CLQ_ENODEVICE, "%s is disabled by %s", name,
+				 device->settings.sources[KEY_ENABLED]);
 	if (job->needs_f64 && !device->facts.has_f64)
-		return error_set(err, CLQ_ENODEVICE, "%s has no f64 (cl_khr_fp64), which this job needs", name);
+		return error_set(err, CLQ_ENODEVICE,
+				 "%s has no f64 (cl_khr_fp64), which this job needs", name);
 	/* The first time, the next probe is near enough to wait for. */
 	if (health->is_set_aside && health->times_set_aside > 1)
-		return error_set(err, CLQ_EDEVICE, "%s keeps failing and is set aside for now: %s", name, health->last_cause);
+		return error_set(err, CLQ_EDEVICE, "%s keeps failing and is set aside for now: %s",
+				 name, health->last_cause);
 	return 0;
 }
 
@@ -54,7 +58,8 @@ static struct placement placement_of(const struct device *device, const struct s
 	return (struct placement){
 		.is_cpu = device->facts.is_cpu,
 		.is_set_aside = device->health.is_set_aside,
-		.cost_per_s = device->cost_per_s[job->needs_f64] * device->settings.duty_percent / 100,
+		.cost_per_s =
+			device->cost_per_s[job->needs_f64] * device->settings.duty_percent / 100,
 		.backlog_cost = device->backlog_cost,
 		.backlog_jobs = device->ticket_count,
 	};
@@ -85,5 +90,7 @@ int device_choose(struct daemon *daemon, const struct submission *job, struct de
 	}
 	if (*chosen)
 		return 0;
-	return rc ? rc : error_set(err, CLQ_ENOTFOUND, "no device matches \"%s\"; clq devices lists them", job->head.device);
+	return rc ? rc
+		  : error_set(err, CLQ_ENOTFOUND,
+			      "no device matches \"%s\"; clq devices lists them", job->head.device);
 }

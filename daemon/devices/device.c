@@ -17,7 +17,8 @@ void device_init(struct device *device, struct daemon *daemon, size_t index, jso
 	device->facts = facts_read(json);
 	device->history = history_load(daemon->state_dir, facts->key);
 	for (int f64 = 0; f64 < 2; f64++)
-		device->cost_per_s[f64] = placement_guess_rate(facts->is_cpu, facts->compute_units, facts->clock_mhz, f64);
+		device->cost_per_s[f64] = placement_guess_rate(facts->is_cpu, facts->compute_units,
+							       facts->clock_mhz, f64);
 	sched_init(&device->sched);
 	list_init(&device->tickets);
 	alarm_init(&daemon->loop, &device->timer, device);
@@ -38,7 +39,8 @@ void device_fini(struct device *device)
 
 void device_configure(struct device *device)
 {
-	settings_resolve(&device->settings, &device->daemon->config, &device->facts, SYSFS_ROOT, NULL);
+	settings_resolve(&device->settings, &device->daemon->config, &device->facts, SYSFS_ROOT,
+			 NULL);
 	if (device->runner) {
 		runner_configure(device->runner);
 		runner_yield(device->runner);
@@ -79,13 +81,15 @@ void device_add(struct device *device, struct ticket *ticket)
 	ticket->device = device;
 	ticket->checkpoint = ticket->furthest = (struct checkpoint){ 0 };
 	ticket->info.progress = 0;
-	ticket->info.budget_ns = MIN(head->budget_ns ? head->budget_ns : UINT64_MAX, device_budget_ns(device));
+	ticket->info.budget_ns =
+		MIN(head->budget_ns ? head->budget_ns : UINT64_MAX, device_budget_ns(device));
 	snprintf(ticket->info.device, sizeof(ticket->info.device), "%s", device->facts.name);
 	list_append(&device->tickets, &ticket->device_link);
 	device->ticket_count++;
 	device->backlog_cost += ticket->job.cost;
 	ticket->sched.budget_ns = head->budget_ns;
-	sched_add(&device->sched, &ticket->sched, (uint32_t)ticket->account->uid, head->priority, ticket->job.cost);
+	sched_add(&device->sched, &ticket->sched, (uint32_t)ticket->account->uid, head->priority,
+		  ticket->job.cost);
 }
 
 void device_remove(struct ticket *ticket)
@@ -116,7 +120,7 @@ static void on_due(uv_timer_t *timer)
 
 void device_wake(struct device *device, uint64_t at_ns)
 {
-alarm_set(&device->timer, on_due, at_ns);
+	alarm_set(&device->timer, on_due, at_ns);
 }
 
 static void worker_provide(struct device *device, uint64_t now_ns)
@@ -177,7 +181,8 @@ void device_advance(struct device *device)
 		worker_feed(device, clock_now_ns());
 }
 
-static uint64_t slices_count(struct device *device, struct ticket *ticket, const struct turn_result *result)
+static uint64_t slices_count(struct device *device, struct ticket *ticket,
+			     const struct turn_result *result)
 {
 	uint64_t device_ns = 0;
 
@@ -199,10 +204,12 @@ static void report_note(struct ticket *ticket, const struct worker_report *repor
 {
 	double progress = report->state == WORKER_DONE ? 1 : fmin(fmax(report->progress, 0), 1);
 
-	ticket->device->stats.flops += fmax(progress - ticket->info.progress, 0) * ticket->job.flops;
+	ticket->device->stats.flops +=
+		fmax(progress - ticket->info.progress, 0) * ticket->job.flops;
 	progress_set(ticket, progress);
 	if (report->rung != RUNG_AUTO)
-		snprintf(ticket->info.rung, sizeof(ticket->info.rung), "%s", rung_name(report->rung));
+		snprintf(ticket->info.rung, sizeof(ticket->info.rung), "%s",
+			 rung_name(report->rung));
 	recovery_after_report(ticket, report);
 }
 
@@ -211,8 +218,9 @@ static void rate_learn(struct device *device, const struct ticket *ticket)
 	double *rate = &device->cost_per_s[ticket->job.needs_f64];
 
 	if (!ticket->info.retries)
-		*rate = placement_learn_rate(*rate, ticket->job.cost,
-					     (double)(ticket->info.kernel_ns + ticket->info.transfer_ns) / NS_PER_S);
+		*rate = placement_learn_rate(
+			*rate, ticket->job.cost,
+			(double)(ticket->info.kernel_ns + ticket->info.transfer_ns) / NS_PER_S);
 }
 
 void device_end_turn(struct device *device, struct ticket *ticket, const struct turn_result *result)

@@ -78,6 +78,7 @@ void device_advance(struct device *device);
 void device_wake(struct device *device, uint64_t at_ns);
 
 /* ticket is NULL if the job ended during its turn. */
-void device_end_turn(struct device *device, struct ticket *ticket, const struct turn_result *result);
+void device_end_turn(struct device *device, struct ticket *ticket,
+		     const struct turn_result *result);
 
 #endif

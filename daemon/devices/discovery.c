@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-void discovery_init(struct discovery *discovery, uv_loop_t *loop, discovery_cb *on_found, void *owner)
+void discovery_init(struct discovery *discovery, uv_loop_t *loop, discovery_cb *on_found,
+		    void *owner)
 {
 	*discovery = (struct discovery){ .on_found = on_found, .owner = owner };
 	alarm_init(loop, &discovery->timer, discovery);
@@ -32,7 +33,8 @@ static json_t *output_read(int fd)
 		close(fd);
 		return NULL;
 	}
-	for (long at = 0; !found && fseek(file, at, SEEK_SET) == 0 && fgets(piece, sizeof(piece), file);) {
+	for (long at = 0;
+	     !found && fseek(file, at, SEEK_SET) == 0 && fgets(piece, sizeof(piece), file);) {
 		long next = ftell(file);
 
 		if (piece[0] == '{' && fseek(file, at, SEEK_SET) == 0)
@@ -54,7 +56,8 @@ static void on_child_exit(void *owner, const struct child_exit *how)
 		found = failure("a driver did not answer within ", "setup_timeout_ms");
 	if (!found)
 		found = failure("the process that asked the drivers ", how->text);
-	if (!json_array_size(json_object_get(found, "devices")) && !json_is_string(json_object_get(found, "error")))
+	if (!json_array_size(json_object_get(found, "devices")) &&
+	    !json_is_string(json_object_get(found, "error")))
 		json_object_set_new(found, "error",
 				    json_string(json_array_size(json_object_get(found, "platforms"))
 							? "no OpenCL platform has a device"
@@ -79,7 +82,8 @@ void discovery_start(struct discovery *discovery, uint64_t timeout_ns)
 	if (discovery->output_fd < 0) {
 		discovery->on_found(discovery->owner, failure("memfd_create: ", strerror(errno)));
 	} else if (child_start(&discovery->child, discovery->timer.loop, "--discover",
-			       discovery->output_fd, STDOUT_FILENO, on_child_exit, discovery, &err)) {
+			       discovery->output_fd, STDOUT_FILENO, on_child_exit, discovery,
+			       &err)) {
 		close(discovery->output_fd);
 		discovery->on_found(discovery->owner, failure("", err.message));
 	} else {

@@ -18,7 +18,8 @@ struct discovery {
 	bool timed_out;
 };
 
-void discovery_init(struct discovery *discovery, uv_loop_t *loop, discovery_cb *on_found, void *owner);
+void discovery_init(struct discovery *discovery, uv_loop_t *loop, discovery_cb *on_found,
+		    void *owner);
 
 /* If no child can be started, calls back before it returns. */
 void discovery_start(struct discovery *discovery, uint64_t timeout_ns);

@@ -26,7 +26,8 @@ struct facts facts_read(json_t *json)
 		.lacks_exec_timeout = json_is_false(json_object_get(json, "exec_timeout")),
 		.compute_units = json_number_value(json_object_get(json, "compute_units")),
 		.clock_mhz = json_number_value(json_object_get(json, "clock_mhz")),
-		.auto_memory_limit_bytes = json_number_value(json_object_get(json, "auto_memory_limit_bytes")),
+		.auto_memory_limit_bytes =
+			json_number_value(json_object_get(json, "auto_memory_limit_bytes")),
 	};
 }
 

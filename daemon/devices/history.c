@@ -25,7 +25,9 @@ static json_t *file_read(const char *state_dir)
 	if (version == FORMAT_VERSION && json_is_object(json_object_get(file, "devices")))
 		return file;
 	json_decref(file);
-	return version > FORMAT_VERSION ? NULL : json_pack("{si s{}}", "version", FORMAT_VERSION, "devices");
+	return version > FORMAT_VERSION
+		       ? NULL
+		       : json_pack("{si s{}}", "version", FORMAT_VERSION, "devices");
 }
 
 static uint64_t count_member(const json_t *json, const char *name)
@@ -73,7 +75,8 @@ void history_save(const char *state_dir, const char *device_key, const struct hi
 	json_object_set_new(json_object_get(file, "devices"), device_key,
 			    json_pack("{sI sI sI}", "resets", (json_int_t)history->resets,
 				      "budget_ns", (json_int_t)history->budget_ns,
-				      "configured_budget_ns", (json_int_t)history->configured_budget_ns));
+				      "configured_budget_ns",
+				      (json_int_t)history->configured_budget_ns));
 	file_write(state_dir, file);
 	json_decref(file);
 }

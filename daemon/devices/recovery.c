@@ -59,7 +59,7 @@ void recovery_evacuate(struct device *device)
 		} else if (other != device) {
 			device_remove(ticket);
 			device_add(other, ticket);
-device_wake(other, 0);
+			device_wake(other, 0);
 			/* Only once, or a bad job could go round the devices for ever. */
 			if (!ticket->has_moved)
 				ticket->strikes = 0;
@@ -77,7 +77,8 @@ static void device_set_aside(struct device *device)
 	health->times_set_aside++;
 	health->losses = 0;
 	health->restart_ns = clock_now_ns() + aside_ns;
-	log_line("%s keeps failing, and is set aside for %" PRIu64 " s", device->facts.name, aside_ns / NS_PER_S);
+	log_line("%s keeps failing, and is set aside for %" PRIu64 " s", device->facts.name,
+		 aside_ns / NS_PER_S);
 	recovery_evacuate(device);
 }
 
@@ -85,7 +86,8 @@ static void budget_set(struct device *device, uint64_t budget_ns)
 {
 	device->history.budget_ns = budget_ns;
 	device->history.configured_budget_ns = device->settings.budget_ns;
-	log_line("%s: the budget is now %g ms", device->facts.name, (double)device_budget_ns(device) / NS_PER_MS);
+	log_line("%s: the budget is now %g ms", device->facts.name,
+		 (double)device_budget_ns(device) / NS_PER_MS);
 }
 
 /* Faster when halving did not help, so that a job's few tries reach the floor. */
@@ -94,20 +96,22 @@ static void budget_shrink(struct device *device)
 	uint64_t budget_ns = device_budget_ns(device);
 
 	if (budget_ns > LEAST_BUDGET_NS)
-		budget_set(device, MAX(budget_ns / (device->health.losses > 1 ? 4 : 2), LEAST_BUDGET_NS));
+		budget_set(device,
+			   MAX(budget_ns / (device->health.losses > 1 ? 4 : 2), LEAST_BUDGET_NS));
 }
 
 /*
  * The job that had the turn, else the one being prepared, else the last to arrive. With work of
  * two jobs under way nobody is blamed, and the two kinds of work are kept apart for a while.
  */
-static uint64_t culprit_find(struct device *device, const struct loss *loss, const struct list *tickets)
+static uint64_t culprit_find(struct device *device, const struct loss *loss,
+			     const struct list *tickets)
 {
 	uint64_t now_ns = clock_now_ns();
 
 	if (loss->blamed_job)
-return loss->blamed_job;
-if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
+		return loss->blamed_job;
+	if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
 		bool was_careful = now_ns < device->health.careful_until_ns;
 
 		device->health.careful_until_ns = now_ns + CAREFUL_NS;
@@ -115,7 +119,8 @@ if (loss->turn_job && loss->busy_job && loss->turn_job != loss->busy_job) {
 	}
 	if (loss->turn_job || loss->busy_job)
 		return loss->turn_job ? loss->turn_job : loss->busy_job;
-	return list_empty(tickets) ? 0 : LIST_ENTRY_OF(tickets->prev, struct ticket, runner_link)->id;
+	return list_empty(tickets) ? 0
+				   : LIST_ENTRY_OF(tickets->prev, struct ticket, runner_link)->id;
 }
 
 static void tickets_recall(struct device *device, struct list *tickets)
@@ -141,7 +146,8 @@ static bool deserves_another_device(struct ticket *ticket)
 	if (ticket->has_moved || device->health.losses < MAX_STRIKES)
 		return false;
 	device->health.is_set_aside = true;
-	has_other = device_choose(device->daemon, &ticket->job, &other, NULL) == 0 && !other->health.is_set_aside;
+	has_other = device_choose(device->daemon, &ticket->job, &other, NULL) == 0 &&
+		    !other->health.is_set_aside;
 	device->health.is_set_aside = false;
 	return has_other;
 }
@@ -179,8 +185,8 @@ static void loss_count(struct device *device, const struct loss *loss)
 static void loss_judge(struct device *device, const struct loss *loss, struct ticket *culprit)
 {
 	const struct health *health = &device->health;
-unsigned most_losses = health->times_set_aside ? MAX_LOSSES_ON_PROBATION : MAX_LOSSES;
-bool is_broken;
+	unsigned most_losses = health->times_set_aside ? MAX_LOSSES_ON_PROBATION : MAX_LOSSES;
+	bool is_broken;
 
 	loss_count(device, loss);
 	is_broken = health->losses >= most_losses || health->failed_opens >= MAX_FAILED_OPENS;

@@ -69,7 +69,8 @@ static void runner_watch(struct runner *runner)
 		return;
 	channel_watch(&runner->channel, true);
 	if (wait_ns || !list_empty(&runner->tickets))
-		alarm_set(&runner->timer, on_timer, runner->waiting_since_ns + (wait_ns ? wait_ns : PING_INTERVAL_NS));
+		alarm_set(&runner->timer, on_timer,
+			  runner->waiting_since_ns + (wait_ns ? wait_ns : PING_INTERVAL_NS));
 	else
 		uv_timer_stop(&runner->timer);
 }
@@ -79,7 +80,8 @@ static void runner_send(struct runner *runner, const struct message *message)
 	struct clq_error err;
 
 	/* If the worker is gone, reading finds that out, after its last words. */
-	if (!runner->is_ending && stream_write(&runner->channel.stream, message, &err) && err.code != CLQ_ENODAEMON)
+	if (!runner->is_ending && stream_write(&runner->channel.stream, message, &err) &&
+	    err.code != CLQ_ENODAEMON)
 		runner_fail(runner, err.message, false);
 	runner_watch(runner);
 }
@@ -92,7 +94,9 @@ void runner_configure(struct runner *runner)
 
 	snprintf(setup.device_key, sizeof(setup.device_key), "%s", device->facts.key);
 	snprintf(setup.state_dir, sizeof(setup.state_dir), "%s", device->daemon->state_dir);
-	runner_send(runner, &(struct message){ .type = WORKER_SETUP, .body = &setup, .body_bytes = sizeof(setup) });
+	runner_send(runner, &(struct message){ .type = WORKER_SETUP,
+					       .body = &setup,
+					       .body_bytes = sizeof(setup) });
 }
 
 static void segment_send(struct runner *runner, struct segment *segment)
@@ -102,8 +106,11 @@ static void segment_send(struct runner *runner, struct segment *segment)
 	if (idmap_find(&runner->segments, segment->id))
 		return;
 	idmap_add(&runner->segments, segment);
-	runner_send(runner, &(struct message){ .type = WORKER_BUFFER, .tag = segment->id, .body = &buffer,
-					       .body_bytes = sizeof(buffer), .fd = &segment->fd });
+	runner_send(runner, &(struct message){ .type = WORKER_BUFFER,
+					       .tag = segment->id,
+					       .body = &buffer,
+					       .body_bytes = sizeof(buffer),
+					       .fd = &segment->fd });
 }
 
 void runner_admit(struct runner *runner, struct ticket *ticket)
@@ -118,9 +125,13 @@ void runner_admit(struct runner *runner, struct ticket *ticket)
 	for (size_t i = 0; i < (size_t)job.op_count * WIRE_SLOTS; i++)
 		if (ticket->segments[i])
 			segment_send(runner, ticket->segments[i]);
-	runner_send(runner, &(struct message){ .type = WORKER_JOB, .tag = ticket->id, .body = &job,
-					       .body_bytes = sizeof(job), .trailer = ticket->job.ops,
-					       .trailer_bytes = job.op_count * sizeof(*ticket->job.ops) });
+	runner_send(runner,
+		    &(struct message){ .type = WORKER_JOB,
+				       .tag = ticket->id,
+				       .body = &job,
+				       .body_bytes = sizeof(job),
+				       .trailer = ticket->job.ops,
+				       .trailer_bytes = job.op_count * sizeof(*ticket->job.ops) });
 }
 
 void runner_grant(struct runner *runner, uint64_t job, const struct sched_turn *turn)
@@ -132,7 +143,10 @@ void runner_grant(struct runner *runner, uint64_t job, const struct sched_turn *
 	runner->has_yielded = false;
 	if (!runner->loss.busy_job)
 		runner->waiting_since_ns = clock_now_ns();
-	runner_send(runner, &(struct message){ .type = WORKER_TURN, .tag = job, .body = &terms, .body_bytes = sizeof(terms) });
+	runner_send(runner, &(struct message){ .type = WORKER_TURN,
+					       .tag = job,
+					       .body = &terms,
+					       .body_bytes = sizeof(terms) });
 }
 
 void runner_yield(struct runner *runner)
@@ -140,7 +154,8 @@ void runner_yield(struct runner *runner)
 	if (!runner->loss.turn_job || runner->has_yielded)
 		return;
 	runner->has_yielded = true;
-	runner_send(runner, &(struct message){ .type = WORKER_YIELD, .tag = runner->loss.turn_job });
+	runner_send(runner,
+		    &(struct message){ .type = WORKER_YIELD, .tag = runner->loss.turn_job });
 }
 
 void runner_drop(struct runner *runner, uint64_t job)
@@ -170,7 +185,8 @@ static bool report_take(struct runner *runner, const struct frame *frame)
 	const struct worker_report *report = frame->payload;
 	struct turn_result result = { report, .budget_ns = runner->turn.budget_ns };
 
-	if (frame->header.size < sizeof(*report) || !runner->loss.turn_job || report->rung >= RUNG_COUNT)
+	if (frame->header.size < sizeof(*report) || !runner->loss.turn_job ||
+	    report->rung >= RUNG_COUNT)
 		return false;
 	result.slices = (const struct worker_slice *)(report + 1);
 	result.slice_count = (frame->header.size - sizeof(*report)) / sizeof(*result.slices);
@@ -186,7 +202,7 @@ static void lost_take(struct runner *runner, const struct frame *frame)
 	struct_copy(&error, sizeof(error), frame->payload, frame->header.size);
 	error.message[sizeof(error.message) - 1] = '\0';
 	runner->loss.blamed_job = frame->header.tag;
-runner_fail(runner, text_clean(error.message), true);
+	runner_fail(runner, text_clean(error.message), true);
 }
 
 /* Returns false for a frame that makes no sense. */
@@ -220,7 +236,8 @@ static bool frame_take(struct runner *runner, const struct frame *frame)
 	case WORKER_LOG:
 		if (ticket) {
 			free(ticket->log);
-			ticket->log = alloc_check(strndup(frame->payload, MIN(frame->header.size, MAX_LOG_BYTES)));
+			ticket->log = alloc_check(
+				strndup(frame->payload, MIN(frame->header.size, MAX_LOG_BYTES)));
 		}
 		return true;
 	case WORKER_LOST:
@@ -243,7 +260,8 @@ static void runner_read(struct runner *runner)
 		if (!frame_take(runner, &frame))
 			runner_fail(runner, "the worker sent a malformed message", false);
 		/* Talk of other things does not excuse a slice or a build that never ends. */
-		if (frame.header.type == WORKER_BUSY || !(runner->loss.turn_job || runner->loss.busy_job))
+		if (frame.header.type == WORKER_BUSY ||
+		    !(runner->loss.turn_job || runner->loss.busy_job))
 			runner->waiting_since_ns = clock_now_ns();
 	}
 	if (rc < 0 && runner->is_ending)
@@ -268,15 +286,16 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 static void silence_punish(struct runner *runner)
 {
 	const struct loss *loss = &runner->loss;
-	const char *what = !loss->was_open ? "opening the device"
+	const char *what = !loss->was_open  ? "opening the device"
 			   : loss->busy_job ? "building a kernel or preparing memory"
 			   : loss->turn_job ? "a slice"
 					    : "a call to the driver";
 	char cause[128];
 
-	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what, (double)patience_ns(runner) / NS_PER_MS);
+	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what,
+		 (double)patience_ns(runner) / NS_PER_MS);
 	runner->loss.blamed_job = loss->busy_job;
-runner_fail(runner, cause, !loss->busy_job);
+	runner_fail(runner, cause, !loss->busy_job);
 }
 
 static void on_timer(uv_timer_t *timer)
@@ -324,7 +343,8 @@ static void on_child_exit(void *owner, const struct child_exit *how)
 	runner_read(runner);
 	runner_fail(runner, NULL, false);
 	if (!*runner->loss.cause) {
-		snprintf(runner->loss.cause, sizeof(runner->loss.cause), "the worker %s", how->text);
+		snprintf(runner->loss.cause, sizeof(runner->loss.cause), "the worker %s",
+			 how->text);
 		/* Some runtimes answer a reset with abort(). */
 		runner->loss.looks_reset = how->signal == SIGABRT;
 	}
@@ -342,7 +362,8 @@ int runner_start(struct device *device, struct runner **started, struct clq_erro
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
 		return error_set(err, CLQ_ESYSTEM, "socketpair: %s", strerror(errno));
 	runner = alloc_zeroed(sizeof(*runner));
-	rc = child_start(&runner->child, loop, "--worker", pair[1], WORKER_FD, on_child_exit, runner, err);
+	rc = child_start(&runner->child, loop, "--worker", pair[1], WORKER_FD, on_child_exit,
+			 runner, err);
 	close(pair[1]);
 	if (rc) {
 		close(pair[0]);

@@ -8,11 +8,11 @@
 /* How a worker came to its end. That can come at any time, so this is always up to date. */
 struct loss {
 	char cause[sizeof(((struct clq_error *)0)->message)];
-	bool is_failure;  /* rather than a stop that we asked for */
-	bool was_open;	  /* it had got as far as WORKER_READY */
-	bool looks_reset; /* as a watchdog's reset would look */
+	bool is_failure;     /* rather than a stop that we asked for */
+	bool was_open;	     /* it had got as far as WORKER_READY */
+	bool looks_reset;    /* as a watchdog's reset would look */
 	uint64_t blamed_job; /* where the cause leaves no doubt, else 0 */
-/* The job that had the turn and the one in the background, by id, or 0 */
+	/* The job that had the turn and the one in the background, by id, or 0 */
 	uint64_t turn_job, busy_job;
 };
 

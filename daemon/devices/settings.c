@@ -30,10 +30,12 @@ static void values_choose(struct settings *settings, const struct config *config
 				continue;
 			values[key] = &section->values[key];
 			if (key == KEY_MATCH)
-				snprintf(settings->label, sizeof(settings->label), "%s", section->label);
+				snprintf(settings->label, sizeof(settings->label), "%s",
+					 section->label);
 		}
 		if (values[key]->line)
-			snprintf(settings->sources[key], SOURCE_BYTES, "%.240s:%u", config->path, values[key]->line);
+			snprintf(settings->sources[key], SOURCE_BYTES, "%.240s:%u", config->path,
+				 values[key]->line);
 		else
 			snprintf(settings->sources[key], SOURCE_BYTES, "default");
 	}
@@ -47,7 +49,8 @@ static double budget_choose_ms(enum display display, double watchdog_ms, char *s
 	double budget_ms = display == DISPLAY_NO ? HEADLESS_BUDGET_MS : DISPLAY_BUDGET_MS;
 	bool fits = watchdog_ms == 0 || budget_ms * CONFIG_BUDGETS_PER_WATCHDOG <= watchdog_ms;
 
-	snprintf(source, SOURCE_BYTES, "auto: %s", fits ? reasons[display] : "a quarter of the watchdog");
+	snprintf(source, SOURCE_BYTES, "auto: %s",
+		 fits ? reasons[display] : "a quarter of the watchdog");
 	return fits ? budget_ms : watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG;
 }
 
@@ -59,10 +62,12 @@ static void times_resolve(struct settings *settings, const struct config_value *
 
 	if (values[KEY_WATCHDOG_MS]->is_auto) {
 		watchdog_ms = found->watchdog_ms;
-		snprintf(settings->sources[KEY_WATCHDOG_MS], SOURCE_BYTES, "auto: %.240s", found->watchdog_source);
+		snprintf(settings->sources[KEY_WATCHDOG_MS], SOURCE_BYTES, "auto: %.240s",
+			 found->watchdog_source);
 	}
 	if (values[KEY_BUDGET_MS]->is_auto)
-		budget_ms = budget_choose_ms(found->display, watchdog_ms, settings->sources[KEY_BUDGET_MS]);
+		budget_ms = budget_choose_ms(found->display, watchdog_ms,
+					     settings->sources[KEY_BUDGET_MS]);
 	settings->watchdog_ns = (uint64_t)round(watchdog_ms * NS_PER_MS);
 	settings->budget_ns = (uint64_t)round(budget_ms * NS_PER_MS);
 }
@@ -81,11 +86,14 @@ int settings_resolve(struct settings *settings, const struct config *config,
 	settings->duty_percent = values[KEY_DUTY_PERCENT]->number;
 	settings->memory_limit_bytes = (uint64_t)(values[KEY_MEMORY_LIMIT_MB]->number * (1 << 20));
 	if (values[KEY_MEMORY_LIMIT_MB]->is_auto)
-		snprintf(settings->sources[KEY_MEMORY_LIMIT_MB], SOURCE_BYTES, "auto: from the device's memory");
+		snprintf(settings->sources[KEY_MEMORY_LIMIT_MB], SOURCE_BYTES,
+			 "auto: from the device's memory");
 	settings->rung = (enum rung)values[KEY_RUNG]->number;
 	settings->display = found.display;
 	memcpy(settings->display_source, found.display_source, SOURCE_BYTES);
-	if (settings->enabled && config_check_budget(config, values[KEY_BUDGET_MS], (double)settings->watchdog_ns / NS_PER_MS, err))
+	if (settings->enabled &&
+	    config_check_budget(config, values[KEY_BUDGET_MS],
+				(double)settings->watchdog_ns / NS_PER_MS, err))
 		return error_set(err, CLQ_EINVAL, "%s on %s", err->message, facts->name);
 	return 0;
 }
@@ -116,7 +124,8 @@ int settings_check(const struct config *config, const json_t *devices, struct cl
 
 		if (!section_is_used(section, devices))
 			log_line("warning: %s:%u: [device %s] matches no device (match = %s)",
-				 config->path, section->line, section->label, section->values[KEY_MATCH].text);
+				 config->path, section->line, section->label,
+				 section->values[KEY_MATCH].text);
 	}
 	return 0;
 }

@@ -78,7 +78,8 @@ static void watchdog_set(struct detection *found, double ms, const char *source,
 /* Keeps the shortest of several timeouts. Those of 0 are off. */
 static void watchdog_lower(struct detection *found, double ms, const char *source)
 {
-	if (!*found->watchdog_source || (ms > 0 && (found->watchdog_ms == 0 || ms < found->watchdog_ms)))
+	if (!*found->watchdog_source ||
+	    (ms > 0 && (found->watchdog_ms == 0 || ms < found->watchdog_ms)))
 		watchdog_set(found, ms > 0 ? ms : 0, source, "");
 }
 

@@ -17,7 +17,8 @@ static json_t *sources_describe(const struct device *device)
 	report_put_text(json, "display", settings->display_source);
 	if (device_budget_ns(device) < settings->budget_ns) {
 		char *text = alloc_printf("lowered after a suspected reset, from %g (%s)",
-					  (double)settings->budget_ns / NS_PER_MS, settings->sources[KEY_BUDGET_MS]);
+					  (double)settings->budget_ns / NS_PER_MS,
+					  settings->sources[KEY_BUDGET_MS]);
 
 		report_put_text(json, "budget_ms", text);
 		free(text);
@@ -34,11 +35,15 @@ static void settings_describe(const struct device *device, json_t *json)
 	json_object_set_new(json, "enabled", json_boolean(settings->enabled));
 	report_put_ms(json, "budget_ms", device_budget_ns(device));
 	report_put_ms(json, "configured_budget_ms", settings->budget_ns);
-	report_put_real(json, "watchdog_ms", settings->watchdog_ns ? (double)settings->watchdog_ns / NS_PER_MS : NAN);
+	report_put_real(json, "watchdog_ms",
+			settings->watchdog_ns ? (double)settings->watchdog_ns / NS_PER_MS : NAN);
 	report_put_real(json, "duty_percent", settings->duty_percent);
 	report_put_count(json, "memory_limit_mb", (uint64_t)memory_bytes >> 20);
 	report_put_text(json, "rung", rung_name(settings->rung));
-	json_object_set_new(json, "display", settings->display == DISPLAY_UNKNOWN ? json_null() : json_boolean(settings->display == DISPLAY_YES));
+	json_object_set_new(json, "display",
+			    settings->display == DISPLAY_UNKNOWN
+				    ? json_null()
+				    : json_boolean(settings->display == DISPLAY_YES));
 	json_object_set_new(json, "sources", sources_describe(device));
 }
 
@@ -74,12 +79,16 @@ static json_t *device_describe(const struct device *device)
 	json_object_set_new(json, "paused", json_boolean(device->daemon->paused));
 	settings_describe(device, json);
 	report_put_count(json, "resets", device->history.resets);
-	report_put_text(json, "error", *device->health.last_cause ? device->health.last_cause : NULL);
-	json_object_set_new(json, "worker_pid", device->runner ? json_integer(child_pid(device->runner->child)) : json_null());
+	report_put_text(json, "error",
+			*device->health.last_cause ? device->health.last_cause : NULL);
+	json_object_set_new(json, "worker_pid",
+			    device->runner ? json_integer(child_pid(device->runner->child))
+					   : json_null());
 	report_put_count(json, "jobs", device->ticket_count);
 	stats_describe(&device->stats, json);
 	json_object_set(json, "facts", device->facts.json);
-	json_object_set_new(json, "kernels", device->kernels ? json_incref(device->kernels) : json_array());
+	json_object_set_new(json, "kernels",
+			    device->kernels ? json_incref(device->kernels) : json_array());
 	return json;
 }
 
@@ -119,7 +128,8 @@ char *report_settings(struct daemon *daemon)
 		json_t *json = device_describe(&daemon->devices[i]), *source;
 		const char *name;
 
-		fprintf(out, "\n; On device %zu, %s:\n", i, json_string_value(json_object_get(json, "name")));
+		fprintf(out, "\n; On device %zu, %s:\n", i,
+			json_string_value(json_object_get(json, "name")));
 		json_object_foreach(json_object_get(json, "sources"), name, source)
 			setting_print(name, json_object_get(json, name), source, out);
 		json_decref(json);

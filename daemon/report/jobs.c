@@ -10,7 +10,8 @@ static void figures_describe(const struct clq_job_info *info, json_t *json)
 
 	report_put_ms(json, "queued_ms", info->queued_ns);
 	report_put_ms(json, "run_ms", info->run_ns);
-	report_put_real(json, "eta_ms", info->progress > 0 ? run_ms * (1 / info->progress - 1) : NAN);
+	report_put_real(json, "eta_ms",
+			info->progress > 0 ? run_ms * (1 / info->progress - 1) : NAN);
 	report_put_ms(json, "device_ms", info->kernel_ns + info->transfer_ns);
 	report_put_ms(json, "budget_ms", info->budget_ns);
 	report_put_count(json, "slices", info->slices);
@@ -34,7 +35,8 @@ static json_t *ticket_describe(struct ticket *ticket, const struct peer *asker)
 	report_put_text(json, "user", ticket->account->name);
 	report_put_count(json, "uid", ticket->account->uid);
 	report_put_text(json, "label", shows_label ? head->label : "");
-	report_put_text(json, "op", head->op_count > 1 ? "chain" : op_name(ticket->job.ops[0].type));
+	report_put_text(json, "op",
+			head->op_count > 1 ? "chain" : op_name(ticket->job.ops[0].type));
 	report_put_text(json, "priority", priorities[head->priority - CLQ_PRIORITY_LOW]);
 	report_put_text(json, "device", ticket->device->facts.name);
 	report_put_count(json, "device_index", ticket->device->index);
@@ -48,6 +50,7 @@ char *report_jobs(struct daemon *daemon, const struct peer *asker)
 	json_t *json = json_array();
 
 	LIST_EACH(link, &daemon->tickets)
-		json_array_append_new(json, ticket_describe(LIST_ENTRY_OF(link, struct ticket, link), asker));
+		json_array_append_new(
+			json, ticket_describe(LIST_ENTRY_OF(link, struct ticket, link), asker));
 	return report_dump(json);
 }

@@ -44,13 +44,18 @@ static struct subject device_measure(const struct device *device)
 		alloc_printf("device=\"%zu\",name=\"%s\"", device->index, name),
 		{
 			{ "device_up", "Whether the device is enabled and not set aside.", is_up },
-			{ "device_budget_seconds", "The time that one command may take.", (double)device_budget_ns(device) / NS_PER_S },
-			{ "device_jobs", "Unfinished jobs on the device.", (double)device->ticket_count },
-			{ "device_busy_seconds_total", "Time spent in commands.", (double)stats->busy_ns / NS_PER_S },
+			{ "device_budget_seconds", "The time that one command may take.",
+			  (double)device_budget_ns(device) / NS_PER_S },
+			{ "device_jobs", "Unfinished jobs on the device.",
+			  (double)device->ticket_count },
+			{ "device_busy_seconds_total", "Time spent in commands.",
+			  (double)stats->busy_ns / NS_PER_S },
 			{ "device_flops_total", "Floating-point operations done.", stats->flops },
-			{ "device_resets_total", "Workers lost to the driver.", (double)device->history.resets },
+			{ "device_resets_total", "Workers lost to the driver.",
+			  (double)device->history.resets },
 			{ "slices_total", "Device commands of every kind.", (double)stats->slices },
-			{ "slices_over_budget_total", "Commands that ran past the budget.", (double)stats->over_budget },
+			{ "slices_over_budget_total", "Commands that ran past the budget.",
+			  (double)stats->over_budget },
 		},
 	};
 
@@ -65,15 +70,20 @@ static struct subject account_measure(const struct account *account)
 	struct subject subject = {
 		alloc_printf("uid=\"%" PRIu64 "\",user=\"%s\"", account->uid, name),
 		{
-			{ "jobs_queued", "Jobs that have not started.", (double)jobs[CLQ_JOB_QUEUED] },
-			{ "jobs_running", "Jobs that have started and not ended.", (double)jobs[CLQ_JOB_RUNNING] },
+			{ "jobs_queued", "Jobs that have not started.",
+			  (double)jobs[CLQ_JOB_QUEUED] },
+			{ "jobs_running", "Jobs that have started and not ended.",
+			  (double)jobs[CLQ_JOB_RUNNING] },
 			{ "jobs_done_total", "Jobs that succeeded.", (double)jobs[CLQ_JOB_DONE] },
 			{ "jobs_failed_total", "Jobs that failed.", (double)jobs[CLQ_JOB_FAILED] },
-			{ "jobs_cancelled_total", "Jobs that were cancelled.", (double)jobs[CLQ_JOB_CANCELLED] },
-			{ "user_device_seconds_total", "Device time used.", (double)account->device_ns / NS_PER_S },
+			{ "jobs_cancelled_total", "Jobs that were cancelled.",
+			  (double)jobs[CLQ_JOB_CANCELLED] },
+			{ "user_device_seconds_total", "Device time used.",
+			  (double)account->device_ns / NS_PER_S },
 			{ "connections", "Open connections.", (double)held[RESOURCE_CONNECTIONS] },
 			{ "buffers", "Registered buffers.", (double)held[RESOURCE_BUFFERS] },
-			{ "buffer_bytes", "The size of the registered buffers.", (double)held[RESOURCE_BUFFER_BYTES] },
+			{ "buffer_bytes", "The size of the registered buffers.",
+			  (double)held[RESOURCE_BUFFER_BYTES] },
 		},
 	};
 
@@ -91,9 +101,11 @@ static void families_print(const struct subject *subjects, size_t count, size_t 
 	for (size_t m = 0; count && m < metrics; m++) {
 		const char *name = subjects[0].metrics[m].name;
 
-		family_begin(name, strstr(name, "_total") ? "counter" : "gauge", subjects[0].metrics[m].help, out);
+		family_begin(name, strstr(name, "_total") ? "counter" : "gauge",
+			     subjects[0].metrics[m].help, out);
 		for (size_t i = 0; i < count; i++)
-			fprintf(out, "clq_%s{%s} %.15g\n", name, subjects[i].labels, subjects[i].metrics[m].value);
+			fprintf(out, "clq_%s{%s} %.15g\n", name, subjects[i].labels,
+				subjects[i].metrics[m].value);
 	}
 }
 
@@ -129,7 +141,8 @@ static void devices_print(const struct daemon *daemon, FILE *out)
 	for (size_t i = 0; i < count; i++)
 		subjects[i] = device_measure(&daemon->devices[i]);
 	families_print(subjects, count, DEVICE_METRICS, out);
-	family_begin("slice_budget_ratio", "histogram", "Each command's time over its budget.", out);
+	family_begin("slice_budget_ratio", "histogram", "Each command's time over its budget.",
+		     out);
 	for (size_t i = 0; i < count; i++)
 		histogram_print(&daemon->devices[i].stats, subjects[i].labels, out);
 	subjects_free(subjects, count);

@@ -21,7 +21,8 @@ int report_find(const char *name, const struct report_topic **topic, struct clq_
 		if (strcmp((*topic)->name, name) == 0)
 			return 0;
 	return error_set(err, CLQ_ENOTFOUND,
-			 "unknown topic \"%s\"; there are daemon, devices, jobs, metrics and trace", name);
+			 "unknown topic \"%s\"; there are daemon, devices, jobs, metrics and trace",
+			 name);
 }
 
 char *report_dump(json_t *json)

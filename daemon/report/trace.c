@@ -5,7 +5,9 @@
 
 #include <sys/param.h>
 
-static const char *const kinds[] = { [SLICE_KERNEL] = "kernel", [SLICE_UPLOAD] = "upload", [SLICE_DOWNLOAD] = "download" };
+static const char *const kinds[] = {
+	[SLICE_KERNEL] = "kernel", [SLICE_UPLOAD] = "upload", [SLICE_DOWNLOAD] = "download"
+};
 
 /* Viewers treat process and thread 0 as the system's own. */
 static int process_id(const struct device *device)
@@ -18,7 +20,8 @@ static int thread_id(const struct device *device, size_t kind)
 	return process_id(device) * 100 + (int)kind;
 }
 
-static json_t *name_event(const struct device *device, const char *what, size_t kind, const char *name)
+static json_t *name_event(const struct device *device, const char *what, size_t kind,
+			  const char *name)
 {
 	return json_pack("{ss ss si si s{ss}}", "name", what, "ph", "M", "pid", process_id(device),
 			 "tid", thread_id(device, kind), "args", "name", name);
@@ -35,9 +38,10 @@ static json_t *slice_event(const struct device *device, const struct traced_slic
 	report_put_ms(args, "budget_ms", traced->budget_ns);
 	if (kind != SLICE_KERNEL)
 		report_put_count(args, "bytes", slice->bytes);
-	return json_pack("{ss ss ss sf sf si si so}", "name", slice->name, "cat", kinds[kind], "ph", "X",
-			 "ts", (double)slice->start_ns / NS_PER_US, "dur", (double)slice->duration_ns / NS_PER_US,
-			 "pid", process_id(device), "tid", thread_id(device, kind), "args", args);
+	return json_pack("{ss ss ss sf sf si si so}", "name", slice->name, "cat", kinds[kind], "ph",
+			 "X", "ts", (double)slice->start_ns / NS_PER_US, "dur",
+			 (double)slice->duration_ns / NS_PER_US, "pid", process_id(device), "tid",
+			 thread_id(device, kind), "args", args);
 }
 
 static void device_trace(const struct device *device, json_t *events)
@@ -48,7 +52,8 @@ static void device_trace(const struct device *device, json_t *events)
 	for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
 		json_array_append_new(events, name_event(device, "thread_name", kind, kinds[kind]));
 	for (uint64_t n = stats->slices - MIN(stats->slices, STATS_RECENT); n < stats->slices; n++)
-		json_array_append_new(events, slice_event(device, &stats->recent[n % STATS_RECENT]));
+		json_array_append_new(events,
+				      slice_event(device, &stats->recent[n % STATS_RECENT]));
 }
 
 char *report_trace(struct daemon *daemon, const struct peer *asker)

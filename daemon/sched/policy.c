@@ -196,7 +196,8 @@ static bool is_uncontended(const struct sched *sched)
 
 static struct sched_lane *lane_pick(const struct sched *sched)
 {
-	struct sched_user *user = LIST_ENTRY_OF(queue_least(&sched->queue), struct sched_user, share);
+	struct sched_user *user =
+		LIST_ENTRY_OF(queue_least(&sched->queue), struct sched_user, share);
 
 	return LIST_ENTRY_OF(queue_least(&user->queue), struct sched_lane, share);
 }
@@ -231,15 +232,16 @@ uint64_t sched_resting_until(const struct sched *sched)
 
 bool sched_wants_yield(const struct sched *sched)
 {
-	return sched->turn_lane && (sched->paused || (sched->turn_is_long && !is_uncontended(sched)));
+	return sched->turn_lane &&
+	       (sched->paused || (sched->turn_is_long && !is_uncontended(sched)));
 }
 
 static void duty_charge(struct sched *sched, uint64_t device_ns)
 {
 	uint64_t earliest_ns = sched->turn_start_ns - MIN(sched->turn_start_ns, DUTY_SLACK_NS);
 
-	sched->rested_ns = MAX(sched->rested_ns, earliest_ns) +
-			   (uint64_t)((double)device_ns / sched->duty);
+	sched->rested_ns =
+		MAX(sched->rested_ns, earliest_ns) + (uint64_t)((double)device_ns / sched->duty);
 }
 
 void sched_end_turn(struct sched *sched, uint64_t now_ns, uint64_t device_ns)

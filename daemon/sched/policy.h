@@ -10,8 +10,8 @@
 #define SCHED_POLICY_H
 
 #include "util/idmap.h"
-#include "wire/list.h"
 #include "wire/clock.h"
+#include "wire/list.h"
 
 #define SCHED_LANE_SLOTS 4
 #define SCHED_LONG_ALLOWANCE_NS (50 * NS_PER_MS)

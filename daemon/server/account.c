@@ -82,23 +82,30 @@ static uint64_t descriptors_held(const struct account *account)
 	return count;
 }
 
-int account_take(struct account *account, enum resource resource, uint64_t amount, struct clq_error *err)
+int account_take(struct account *account, enum resource resource, uint64_t amount,
+		 struct clq_error *err)
 {
 	struct accounts *accounts = account->accounts;
 	const struct config_value *value = &accounts->config->values[resources[resource].key];
-	uint64_t limit = value->is_auto ? accounts->host_memory_bytes
-					: (uint64_t)(value->number * (double)resources[resource].per_unit);
-	uint64_t held = account->held[resource], descriptors = amount * resources[resource].descriptors;
+	uint64_t limit = value->is_auto
+				 ? accounts->host_memory_bytes
+				 : (uint64_t)(value->number * (double)resources[resource].per_unit);
+	uint64_t held = account->held[resource],
+		 descriptors = amount * resources[resource].descriptors;
 
 	if (amount > limit || held > limit - amount)
 		return error_set(err, CLQ_ELIMIT,
-				 "user %s has %" PRIu64 " %s and asks for %" PRIu64 " more, but the limit is %" PRIu64 " (%s under [limits])",
+				 "user %s has %" PRIu64 " %s and asks for %" PRIu64
+				 " more, but the limit is %" PRIu64 " (%s under [limits])",
 				 account->name, held, resources[resource].noun, amount, limit,
 				 config_key_name(resources[resource].key));
-	if (descriptors && descriptors + descriptors_held(account) / DESCRIPTOR_SHARE > accounts->free_descriptors)
-		return error_set(err, CLQ_ELIMIT,
-				 "user %s has %" PRIu64 " %s, and clqd has too few descriptors left for more; raise its limit on open files",
-				 account->name, held, resources[resource].noun);
+	if (descriptors &&
+	    descriptors + descriptors_held(account) / DESCRIPTOR_SHARE > accounts->free_descriptors)
+		return error_set(
+			err, CLQ_ELIMIT,
+			"user %s has %" PRIu64
+			" %s, and clqd has too few descriptors left for more; raise its limit on open files",
+			account->name, held, resources[resource].noun);
 	account->held[resource] += amount;
 	accounts->free_descriptors -= descriptors;
 	return 0;

@@ -33,7 +33,7 @@ struct account {
 
 	uint64_t next_report_ns; /* its queries wait until then */
 
-uint64_t device_ns;
+	uint64_t device_ns;
 	uint64_t jobs_in_state[CLQ_JOB_CANCELLED + 1];
 };
 
@@ -46,7 +46,8 @@ void accounts_fini(struct accounts *accounts);
 struct account *accounts_get(struct accounts *accounts, uint32_t uid);
 
 /* Fails with CLQ_ELIMIT, and then takes nothing. */
-int account_take(struct account *account, enum resource resource, uint64_t amount, struct clq_error *err);
+int account_take(struct account *account, enum resource resource, uint64_t amount,
+		 struct clq_error *err);
 void account_return(struct account *account, enum resource resource, uint64_t amount);
 
 #endif

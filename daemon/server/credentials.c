@@ -18,12 +18,15 @@ int credentials_init(struct credentials *credentials, int socket, struct clq_err
 	socklen_t bytes = sizeof(peer), group_bytes = 0;
 
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0)
-		return error_set(err, CLQ_ESYSTEM, "cannot tell who connected: %s", strerror(errno));
+		return error_set(err, CLQ_ESYSTEM, "cannot tell who connected: %s",
+				 strerror(errno));
 	/* The first call only asks how much room the groups need. */
 	getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &group_bytes);
-	*credentials = (struct credentials){ peer.uid, peer.pid, alloc_zeroed(sizeof(gid_t) + group_bytes), 1 };
+	*credentials = (struct credentials){ peer.uid, peer.pid,
+					     alloc_zeroed(sizeof(gid_t) + group_bytes), 1 };
 	credentials->groups[0] = peer.gid;
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, credentials->groups + 1, &group_bytes) == 0)
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, credentials->groups + 1, &group_bytes) ==
+	    0)
 		credentials->group_count += group_bytes / sizeof(gid_t);
 	return 0;
 }

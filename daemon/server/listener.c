@@ -56,7 +56,8 @@ static int stale_remove(const struct sockaddr_un *address, struct clq_error *err
 	cause = connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 ? 0 : errno;
 	close(probe);
 	if (cause == 0 || cause == EAGAIN)
-		return error_set(err, CLQ_ESYSTEM, "another daemon is already listening on %s", path);
+		return error_set(err, CLQ_ESYSTEM, "another daemon is already listening on %s",
+				 path);
 	if (cause != ECONNREFUSED || unlink(path) != 0)
 		return error_set(err, CLQ_ESYSTEM, "cannot replace %s: %s", path,
 				 strerror(cause == ECONNREFUSED ? errno : cause));
@@ -72,7 +73,8 @@ static int socket_listen(struct listener *listener, const struct sockaddr_un *ad
 	if (fd < 0 || fchmod(fd, 0600) != 0 ||
 	    bind(fd, (const struct sockaddr *)address, sizeof(*address)) != 0 ||
 	    listen(fd, SOMAXCONN) != 0 || lstat(address->sun_path, &listener->file) != 0) {
-		error_write(err, CLQ_ESYSTEM, "cannot listen on %s: %s", address->sun_path, strerror(errno));
+		error_write(err, CLQ_ESYSTEM, "cannot listen on %s: %s", address->sun_path,
+			    strerror(errno));
 		if (fd >= 0)
 			close(fd);
 		return CLQ_ESYSTEM;
@@ -81,7 +83,8 @@ static int socket_listen(struct listener *listener, const struct sockaddr_un *ad
 	return 0;
 }
 
-int listener_open(struct listener *listener, const char *path, int inherited_fd, struct clq_error *err)
+int listener_open(struct listener *listener, const char *path, int inherited_fd,
+		  struct clq_error *err)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	size_t length = strlen(path);
@@ -140,7 +143,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 		listener->on_connection(listener->owner, fd);
 }
 
-void listener_start(struct listener *listener, uv_loop_t *loop, listener_cb *on_connection, void *owner)
+void listener_start(struct listener *listener, uv_loop_t *loop, listener_cb *on_connection,
+		    void *owner)
 {
 	listener->on_connection = on_connection;
 	listener->owner = owner;

@@ -21,12 +21,14 @@ struct listener {
 };
 
 /* Listens at path, which it keeps, unless inherited_fd is not -1. Replaces only a stale socket. */
-int listener_open(struct listener *listener, const char *path, int inherited_fd, struct clq_error *err);
+int listener_open(struct listener *listener, const char *path, int inherited_fd,
+		  struct clq_error *err);
 
 /* Gives the file the narrowest mode that lets in everyone who has access. */
 void listener_protect(const struct listener *listener, const struct access *access);
 
-void listener_start(struct listener *listener, uv_loop_t *loop, listener_cb *on_connection, void *owner);
+void listener_start(struct listener *listener, uv_loop_t *loop, listener_cb *on_connection,
+		    void *owner);
 void listener_close(struct listener *listener);
 
 #endif

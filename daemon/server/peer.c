@@ -83,7 +83,10 @@ static void refusal_send(struct daemon *daemon, struct stream *stream,
 {
 	uint64_t now_ns = clock_now_ns();
 
-	stream_write(stream, &(struct message){ .type = WIRE_ERROR, .body = why, .body_bytes = sizeof(*why) }, NULL);
+	stream_write(
+		stream,
+		&(struct message){ .type = WIRE_ERROR, .body = why, .body_bytes = sizeof(*why) },
+		NULL);
 	/* A client must not be able to fill the log. */
 	if (daemon->stopping || now_ns - daemon->last_refusal_ns < NS_PER_S)
 		return;
@@ -108,7 +111,8 @@ static bool is_backlogged(const struct peer *peer)
 
 static bool is_reading(const struct peer *peer)
 {
-	return !peer->is_closing && !peer->is_holding && !is_backlogged(peer) && !peer->daemon->stopping;
+	return !peer->is_closing && !peer->is_holding && !is_backlogged(peer) &&
+	       !peer->daemon->stopping;
 }
 
 static void peer_watch(struct peer *peer);
@@ -138,7 +142,7 @@ static void on_patience_spent(uv_timer_t *timer)
 
 static void on_rested(uv_timer_t *timer)
 {
-peer_resume(timer->data);
+	peer_resume(timer->data);
 }
 
 /* Brings the polling, the timer and the account in line with the stream. */
@@ -152,8 +156,9 @@ static void peer_watch(struct peer *peer)
 	peer->unread_bytes = stream->queued_bytes;
 	channel_watch(&peer->channel, is_reading(peer));
 	if (peer->is_holding && !peer->daemon->discovery.child)
-alarm_set(&peer->timer, on_rested, peer->account->next_report_ns);
-else if (peer->is_holding || (peer->has_greeted && !stream->received_bytes && !is_backlogged(peer)))
+		alarm_set(&peer->timer, on_rested, peer->account->next_report_ns);
+	else if (peer->is_holding ||
+		 (peer->has_greeted && !stream->received_bytes && !is_backlogged(peer)))
 		uv_timer_stop(&peer->timer);
 	else if (!uv_is_active((uv_handle_t *)&peer->timer))
 		alarm_set(&peer->timer, on_patience_spent, clock_now_ns() + PATIENCE_S * NS_PER_S);
@@ -173,7 +178,8 @@ void peer_send(struct peer *peer, const struct message *message)
 	if (peer->is_closing)
 		return;
 	rc = stream_write(&peer->channel.stream, message, &err);
-	if (!rc && peer->channel.stream.queued_bytes && peer->account->unread_bytes > MAX_UNREAD_BYTES_PER_USER)
+	if (!rc && peer->channel.stream.queued_bytes &&
+	    peer->account->unread_bytes > MAX_UNREAD_BYTES_PER_USER)
 		rc = error_set(&err, CLQ_ELIMIT, "user %s has left over %u MiB of answers unread",
 			       peer->account->name, MAX_UNREAD_BYTES_PER_USER >> 20);
 	if (rc)
@@ -181,16 +187,21 @@ void peer_send(struct peer *peer, const struct message *message)
 	peer_watch(peer);
 }
 
-static int access_check(const struct daemon *daemon, const struct credentials *who, struct clq_error *err)
+static int access_check(const struct daemon *daemon, const struct credentials *who,
+			struct clq_error *err)
 {
 	const char *group = daemon->config.values[KEY_GROUP].text;
 
 	if (access_may_connect(&daemon->access, who))
 		return 0;
 	if (!*group)
-		return error_set(err, CLQ_EDENIED,
-				 "uid %u may not use this clqd, which serves only its own user; see group under [daemon]", who->uid);
-	return error_set(err, CLQ_EDENIED, "uid %u may not use this clqd: it is not in the group %s", who->uid, group);
+		return error_set(
+			err, CLQ_EDENIED,
+			"uid %u may not use this clqd, which serves only its own user; see group under [daemon]",
+			who->uid);
+	return error_set(err, CLQ_EDENIED,
+			 "uid %u may not use this clqd: it is not in the group %s", who->uid,
+			 group);
 }
 
 static void frame_take(struct peer *peer, struct frame *frame)
@@ -213,9 +224,9 @@ static void frame_take(struct peer *peer, struct frame *frame)
 void peer_resume(struct peer *peer)
 {
 	if (!peer->is_holding || peer->is_closing || peer->daemon->stopping)
-return;
-uv_timer_stop(&peer->timer);
-frame_take(peer, &peer->held);
+		return;
+	uv_timer_stop(&peer->timer);
+	frame_take(peer, &peer->held);
 	peer_watch(peer);
 }
 
@@ -270,7 +281,8 @@ void peer_accept(struct daemon *daemon, int fd)
 	if (!rc)
 		rc = access_check(daemon, &who, &why);
 	if (!rc)
-		rc = account_take(accounts_get(&daemon->accounts, who.uid), RESOURCE_CONNECTIONS, 1, &why);
+		rc = account_take(accounts_get(&daemon->accounts, who.uid), RESOURCE_CONNECTIONS, 1,
+				  &why);
 	if (!rc) {
 		peer_create(daemon, fd, &who);
 		return;

@@ -19,7 +19,10 @@
 static int answer(struct peer *peer, const struct frame *request, enum wire_type type,
 		  const void *body, size_t bytes)
 {
-	peer_send(peer, &(struct message){ .type = type, .tag = request->header.tag, .body = body, .body_bytes = bytes });
+	peer_send(peer, &(struct message){ .type = type,
+					   .tag = request->header.tag,
+					   .body = body,
+					   .body_bytes = bytes });
 	return 0;
 }
 
@@ -27,7 +30,8 @@ static int body_read(const struct frame *frame, void *body, size_t bytes, struct
 {
 	if (struct_copy(body, bytes, frame->payload, frame->header.size))
 		return 0;
-	return error_set(err, CLQ_EINVAL, "request %u has fields that clqd " CLQ_VERSION " does not know",
+	return error_set(err, CLQ_EINVAL,
+			 "request %u has fields that clqd " CLQ_VERSION " does not know",
 			 frame->header.type);
 }
 
@@ -38,9 +42,11 @@ static int on_hello(struct peer *peer, struct frame *frame, struct clq_error *er
 	/* A newer client may say more, and learns from our answer what it can rely on. */
 	struct_copy(&hello, sizeof(hello), frame->payload, frame->header.size);
 	if (hello.magic != WIRE_MAGIC)
-		return error_set(err, CLQ_EPROTO, "this is clqd, and the client speaks another protocol");
+		return error_set(err, CLQ_EPROTO,
+				 "this is clqd, and the client speaks another protocol");
 	if (hello.version == 0)
-		return error_set(err, CLQ_EPROTO, "clqd speaks protocol version %u, not 0", WIRE_VERSION);
+		return error_set(err, CLQ_EPROTO, "clqd speaks protocol version %u, not 0",
+				 WIRE_VERSION);
 	hello.version = MIN(hello.version, WIRE_VERSION);
 	peer->has_greeted = true;
 	return answer(peer, frame, WIRE_HELLO, &hello, sizeof(hello));
@@ -55,7 +61,8 @@ static int on_register(struct peer *peer, struct frame *frame, struct clq_error 
 	if (rc)
 		return rc;
 	if (buffer.id == 0 || peer_find_segment(peer, buffer.id))
-		return error_set(err, CLQ_EINVAL, "buffer id %" PRIu64 " is reserved or in use", buffer.id);
+		return error_set(err, CLQ_EINVAL, "buffer id %" PRIu64 " is reserved or in use",
+				 buffer.id);
 	rc = segment_create(peer->daemon, peer->account, frame->fd, buffer.bytes, &segment, err);
 	if (rc)
 		return rc;
@@ -92,10 +99,12 @@ static int on_cancel(struct peer *peer, struct frame *frame, struct clq_error *e
 		return rc;
 	ticket = idmap_find(&peer->daemon->tickets_by_id, cancel.job);
 	if (!ticket)
-		return error_set(err, CLQ_ENOTFOUND, "there is no job %" PRIu64 "; it may have ended", cancel.job);
+		return error_set(err, CLQ_ENOTFOUND,
+				 "there is no job %" PRIu64 "; it may have ended", cancel.job);
 	if (ticket->account != peer->account && !peer_is_admin(peer))
 		return error_set(err, CLQ_EDENIED,
-				 "job %" PRIu64 " belongs to %s; only its owner or an administrator may cancel it",
+				 "job %" PRIu64
+				 " belongs to %s; only its owner or an administrator may cancel it",
 				 cancel.job, ticket->account->name);
 	if (ticket->peer != peer)
 		snprintf(reason, sizeof(reason), "by %s", peer->account->name);
@@ -108,7 +117,7 @@ static int on_query(struct peer *peer, struct frame *frame, struct clq_error *er
 {
 	const struct report_topic *topic;
 	uint64_t start_ns = clock_now_ns(), took_ns;
-char name[64] = "", *text;
+	char name[64] = "", *text;
 	int rc;
 
 	memcpy(name, frame->payload, MIN(frame->header.size, sizeof(name) - 1));
@@ -118,11 +127,11 @@ char name[64] = "", *text;
 	if (topic->needs_devices && !daemon_knows_devices(peer->daemon))
 		return REQUEST_WAITS;
 	if (start_ns < peer->account->next_report_ns)
-return REQUEST_WAITS;
-text = topic->write(peer->daemon, peer);
-took_ns = clock_now_ns() - start_ns;
-if (took_ns > CHEAP_REPORT_NS)
-peer->account->next_report_ns = start_ns + took_ns + took_ns * REPORT_REST_FACTOR;
+		return REQUEST_WAITS;
+	text = topic->write(peer->daemon, peer);
+	took_ns = clock_now_ns() - start_ns;
+	if (took_ns > CHEAP_REPORT_NS)
+		peer->account->next_report_ns = start_ns + took_ns + took_ns * REPORT_REST_FACTOR;
 	if (strlen(text) > WIRE_MAX_REPLY_BYTES)
 		rc = error_set(err, CLQ_ELIMIT, "the report on %s is too large to send", name);
 	else
@@ -144,9 +153,10 @@ static int on_control(struct peer *peer, struct frame *frame, struct clq_error *
 	if (control.command >= COUNT_OF(verbs) || !verbs[control.command])
 		return error_set(err, CLQ_EINVAL, "unknown command %u", control.command);
 	if (!peer_is_admin(peer))
-		return error_set(err, CLQ_EDENIED,
-				 "only an administrator may %s: root, the daemon's user, or a member of admin_group",
-				 verbs[control.command]);
+		return error_set(
+			err, CLQ_EDENIED,
+			"only an administrator may %s: root, the daemon's user, or a member of admin_group",
+			verbs[control.command]);
 	/* A new file is checked against the devices. */
 	if (control.command == CLQ_COMMAND_RELOAD && !daemon_knows_devices(peer->daemon))
 		return REQUEST_WAITS;
@@ -170,11 +180,13 @@ int request_handle(struct peer *peer, struct frame *frame, struct clq_error *err
 	int rc;
 
 	if ((header->type == WIRE_HELLO) == peer->has_greeted)
-		return error_set(err, CLQ_EPROTO, "a connection begins with a hello, and has only one");
+		return error_set(err, CLQ_EPROTO,
+				 "a connection begins with a hello, and has only one");
 	if (header->type >= COUNT_OF(handlers) || !handlers[header->type])
 		return error_set(err, CLQ_EPROTO, "unknown request %u", header->type);
 	if (header->fd_count != (header->type == WIRE_REGISTER))
-		return error_set(err, CLQ_EPROTO, "request %u came with %u descriptors", header->type, header->fd_count);
+		return error_set(err, CLQ_EPROTO, "request %u came with %u descriptors",
+				 header->type, header->fd_count);
 	rc = handlers[header->type](peer, frame, err);
 	if (rc >= 0 || rc == CLQ_EPROTO)
 		return rc;

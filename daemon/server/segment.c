@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 int segment_create(struct daemon *daemon, struct account *account, int fd, uint64_t bytes,
-		  struct segment **segment, struct clq_error *err)
+		   struct segment **segment, struct clq_error *err)
 {
 	int rc = memfd_check(fd, bytes, err);
 

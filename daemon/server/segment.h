@@ -17,7 +17,7 @@ struct segment {
 
 /* Takes over fd if it succeeds. The segment has one reference. */
 int segment_create(struct daemon *daemon, struct account *account, int fd, uint64_t bytes,
-		  struct segment **segment, struct clq_error *err);
+		   struct segment **segment, struct clq_error *err);
 
 /* segment may be NULL. */
 void segment_release(struct segment *segment);

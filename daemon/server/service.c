@@ -38,9 +38,10 @@ int service_take_socket(int *fd, const char **path, struct clq_error *err)
 	if (count != 1 || !option_is(FIRST_PASSED_FD, SO_DOMAIN, AF_UNIX) ||
 	    !option_is(FIRST_PASSED_FD, SO_TYPE, SOCK_STREAM) ||
 	    !option_is(FIRST_PASSED_FD, SO_ACCEPTCONN, 1))
-		return error_set(err, CLQ_EINVAL,
-				 "socket activation must pass one listening Unix stream socket; LISTEN_FDS is %lld",
-				 count);
+		return error_set(
+			err, CLQ_EINVAL,
+			"socket activation must pass one listening Unix stream socket; LISTEN_FDS is %lld",
+			count);
 	fcntl(FIRST_PASSED_FD, F_SETFD, FD_CLOEXEC);
 	getsockname(FIRST_PASSED_FD, (struct sockaddr *)&address, &bytes);
 	*fd = FIRST_PASSED_FD;

@@ -26,13 +26,16 @@ static int head_decode(const void *payload, size_t bytes, struct wire_submit *he
 	if (bytes >= sizeof(size))
 		memcpy(&size, payload, sizeof(size));
 	if (size < offsetof(struct wire_submit, priority) || size > bytes)
-		return error_set(err, CLQ_EPROTO, "a submission of %zu bytes has a head of %u", bytes, size);
+		return error_set(err, CLQ_EPROTO, "a submission of %zu bytes has a head of %u",
+				 bytes, size);
 	if (!struct_copy(head, sizeof(*head), payload, size))
-		return error_set(err, CLQ_EINVAL, "the job has options that clqd " CLQ_VERSION " does not know");
+		return error_set(err, CLQ_EINVAL,
+				 "the job has options that clqd " CLQ_VERSION " does not know");
 	if ((uint64_t)head->op_count * head->op_size != bytes - size)
 		return error_set(err, CLQ_EPROTO, "%u operations of %u bytes came in %zu bytes",
 				 head->op_count, head->op_size, bytes - size);
-	if (!memchr(head->device, 0, sizeof(head->device)) || !memchr(head->label, 0, sizeof(head->label)))
+	if (!memchr(head->device, 0, sizeof(head->device)) ||
+	    !memchr(head->label, 0, sizeof(head->label)))
 		return error_set(err, CLQ_EPROTO, "a job's device or label is not terminated");
 	text_clean(head->device);
 	text_clean(head->label);
@@ -45,9 +48,11 @@ static int head_check(const struct wire_submit *head, struct clq_error *err)
 	if (head->op_count == 0 || head->op_count > WIRE_MAX_OPS)
 		return ops_check(NULL, head->op_count, err);
 	if (head->priority < CLQ_PRIORITY_LOW || head->priority > CLQ_PRIORITY_HIGH)
-		return error_set(err, CLQ_EINVAL, "priority must be -1, 0 or 1, not %d", head->priority);
+		return error_set(err, CLQ_EINVAL, "priority must be -1, 0 or 1, not %d",
+				 head->priority);
 	if (head->repeat > MAX_REPEAT)
-		return error_set(err, CLQ_ERANGE, "a job repeats at most %" PRIu64 " times, not %" PRIu64,
+		return error_set(err, CLQ_ERANGE,
+				 "a job repeats at most %" PRIu64 " times, not %" PRIu64,
 				 MAX_REPEAT, head->repeat);
 	return 0;
 }
@@ -58,7 +63,8 @@ static int ops_decode(const char *data, const struct wire_submit *head, struct w
 	for (size_t i = 0; i < head->op_count; i++) {
 		if (!struct_copy(&ops[i], sizeof(*ops), data + i * head->op_size, head->op_size))
 			return error_set(err, CLQ_EINVAL,
-					 "an operation has parameters that clqd " CLQ_VERSION " does not know");
+					 "an operation has parameters that clqd " CLQ_VERSION
+					 " does not know");
 		/* No check looks at an absent tensor, so none of it may reach the worker. */
 		for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
 			if (ops[i].tensors[slot].dtype == CLQ_NONE)
@@ -72,7 +78,8 @@ static void op_measure(const struct wire_op *op, struct submission *submission)
 	double repeat = (double)submission->head.repeat, bytes = 0;
 
 	for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
-		bytes += (double)tensor_count(&op->tensors[slot]) * (double)dtype_size(op->tensors[slot].dtype);
+		bytes += (double)tensor_count(&op->tensors[slot]) *
+			 (double)dtype_size(op->tensors[slot].dtype);
 	submission->flops += op_flops(op) * repeat;
 	submission->cost += (op_flops(op) + bytes * COST_PER_BYTE + COST_PER_OP) * repeat;
 	submission->needs_f64 |= dtype_needs_f64(op->tensors[WIRE_IN0].dtype);

@@ -38,7 +38,8 @@ static int segments_bind(struct ticket *ticket, struct clq_error *err)
 			continue;
 		segment = peer_find_segment(ticket->peer, tensor->buffer);
 		if (!segment)
-			return error_set(err, CLQ_ENOTFOUND, "%s is in buffer %" PRIu64 ", which is not registered",
+			return error_set(err, CLQ_ENOTFOUND,
+					 "%s is in buffer %" PRIu64 ", which is not registered",
 					 name, tensor->buffer);
 		rc = tensor_check_bounds(name, tensor, segment->bytes, err);
 		if (rc)
@@ -69,10 +70,14 @@ static void status_send(struct ticket *ticket, const struct clq_error *error)
 	ticket_update_times(ticket);
 	status.info = ticket->info;
 	if (error)
-		error_write(&status.error, error->code, "%.*s", (int)sizeof(error->message) - 1, error->message);
-	peer_send(ticket->peer, &(struct message){ .type = WIRE_STATUS, .tag = ticket->tag,
-						   .body = &status, .body_bytes = sizeof(status),
-						   .trailer = log, .trailer_bytes = strlen(log) });
+		error_write(&status.error, error->code, "%.*s", (int)sizeof(error->message) - 1,
+			    error->message);
+	peer_send(ticket->peer, &(struct message){ .type = WIRE_STATUS,
+						   .tag = ticket->tag,
+						   .body = &status,
+						   .body_bytes = sizeof(status),
+						   .trailer = log,
+						   .trailer_bytes = strlen(log) });
 }
 
 static void state_set(struct ticket *ticket, enum clq_job_state state)
@@ -97,7 +102,8 @@ static void ticket_enter(struct ticket *ticket, struct device *device)
 	status_send(ticket, NULL);
 }
 
-int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes, struct clq_error *err)
+int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes,
+		  struct clq_error *err)
 {
 	struct submission job;
 	struct ticket *ticket;
@@ -107,7 +113,11 @@ int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t b
 	if (rc)
 		return rc;
 	ticket = alloc_zeroed(sizeof(*ticket));
-	*ticket = (struct ticket){ .daemon = peer->daemon, .account = peer->account, .peer = peer, .tag = tag, .job = job };
+	*ticket = (struct ticket){ .daemon = peer->daemon,
+				   .account = peer->account,
+				   .peer = peer,
+				   .tag = tag,
+				   .job = job };
 	ticket->segments = alloc_zeroed(sizeof(*ticket->segments) * job.head.op_count * WIRE_SLOTS);
 	rc = segments_bind(ticket, err);
 	if (!rc)
@@ -124,7 +134,8 @@ int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t b
 void ticket_finish(struct ticket *ticket, const struct clq_error *error)
 {
 	if (error) {
-		state_set(ticket, error->code == CLQ_ECANCELLED ? CLQ_JOB_CANCELLED : CLQ_JOB_FAILED);
+		state_set(ticket,
+			  error->code == CLQ_ECANCELLED ? CLQ_JOB_CANCELLED : CLQ_JOB_FAILED);
 	} else {
 		state_set(ticket, CLQ_JOB_DONE);
 		ticket->info.progress = 1;
@@ -142,7 +153,8 @@ void ticket_finish_cancelled(struct ticket *ticket)
 {
 	struct clq_error error;
 
-	error_write(&error, CLQ_ECANCELLED, "job %" PRIu64 " was cancelled%s", ticket->id, ticket->cancel_reason);
+	error_write(&error, CLQ_ECANCELLED, "job %" PRIu64 " was cancelled%s", ticket->id,
+		    ticket->cancel_reason);
 	ticket_finish(ticket, &error);
 }
 
@@ -161,8 +173,8 @@ void ticket_cancel(struct ticket *ticket, const char *reason)
 
 void ticket_begin_turn(struct ticket *ticket, uint64_t budget_ns)
 {
-ticket->info.budget_ns = budget_ns;
-state_set(ticket, CLQ_JOB_RUNNING);
+	ticket->info.budget_ns = budget_ns;
+	state_set(ticket, CLQ_JOB_RUNNING);
 }
 
 void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice, uint64_t budget_ns)
@@ -170,13 +182,15 @@ void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice,
 	struct clq_job_info *info = &ticket->info;
 
 	if (!ticket->started_ns)
-		ticket->started_ns = MAX(ticket->submitted_ns, MIN(slice->start_ns, clock_now_ns()));
+		ticket->started_ns =
+			MAX(ticket->submitted_ns, MIN(slice->start_ns, clock_now_ns()));
 	info->slices++;
 	info->over_budget += slice->duration_ns > budget_ns;
 	info->longest_slice_ns = MAX(info->longest_slice_ns, slice->duration_ns);
 	if (slice->smallest && slice->duration_ns > budget_ns)
 		info->floor_ns = MAX(info->floor_ns, slice->duration_ns);
-	*(slice->kind == SLICE_KERNEL ? &info->kernel_ns : &info->transfer_ns) += slice->duration_ns;
+	*(slice->kind == SLICE_KERNEL ? &info->kernel_ns : &info->transfer_ns) +=
+		slice->duration_ns;
 	info->uploaded_bytes += slice->kind == SLICE_UPLOAD ? slice->bytes : 0;
 	info->downloaded_bytes += slice->kind == SLICE_DOWNLOAD ? slice->bytes : 0;
 	ticket->account->device_ns += slice->duration_ns;

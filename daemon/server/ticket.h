@@ -17,7 +17,7 @@ struct ticket {
 	uint64_t tag;
 	struct list link, peer_link, device_link, runner_link;
 
-	struct submission job;	 /* its tensors name segments */
+	struct submission job;	   /* its tensors name segments */
 	struct segment **segments; /* for each slot of each operation, or NULL */
 
 	struct device *device;
@@ -36,7 +36,8 @@ struct ticket {
 };
 
 /* Queues the job and tells the client so, or fails with nothing queued. */
-int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes, struct clq_error *err);
+int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes,
+		  struct clq_error *err);
 
 /* The job ends now, or as soon as its worker has let go of its memory. */
 void ticket_cancel(struct ticket *ticket, const char *reason);
@@ -50,7 +51,8 @@ void ticket_finish_cancelled(struct ticket *ticket);
 void ticket_begin_turn(struct ticket *ticket, uint64_t budget_ns);
 
 /* Counts a device command that ran under this budget. */
-void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice, uint64_t budget_ns);
+void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice,
+			uint64_t budget_ns);
 
 /* Tells the client how far the job is, unless it has heard recently. */
 void ticket_announce(struct ticket *ticket);
