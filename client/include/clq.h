@@ -282,6 +282,34 @@ CLQ_API int clq_submit_reduce(struct clq_conn *conn, const struct clq_reduce_des
 			      const struct clq_job_options *options, struct clq_job **job,
 			      struct clq_error *err);
 
+enum clq_op {
+	CLQ_OP_GEMM = 1,
+	CLQ_OP_CONV = 2,
+	CLQ_OP_REDUCE = 3,
+};
+
+enum clq_link_flags {
+	/* Only later links need the output, so it may stay on the device and never reach the host.
+	 */
+	CLQ_LINK_INTERMEDIATE = 1,
+};
+
+struct clq_link {
+	uint32_t op;	  /* CLQ_OP_* */
+	uint32_t flags;	  /* CLQ_LINK_* */
+	const void *desc; /* that op's descriptor */
+};
+
+/*
+ * Queues one job that runs the links in order, repeat times over (0 is 1), and keeps their outputs
+ * on the device between them. A link may write what earlier ones read, and so feed the next
+ * repeat; it may not write its own inputs, except that a gemm's out may be exactly its c.
+ * Every tensor must be in a buffer. After a failure, what the first repeat reads is as it was.
+ */
+CLQ_API int clq_submit_chain(struct clq_conn *conn, const struct clq_link *links, uint32_t count,
+			     uint64_t repeat, const struct clq_job_options *options,
+			     struct clq_job **job, struct clq_error *err);
+
 enum clq_job_state {
 	CLQ_JOB_QUEUED = 0,
 	CLQ_JOB_RUNNING = 1,

@@ -14,6 +14,32 @@ struct op_rules {
 	double (*flops)(const struct wire_op *op);
 };
 
+static bool is_plain_vector(const struct wire_tensor *tensor, int64_t length)
+{
+	return tensor->dtype == CLQ_F16 && tensor->rank == 1 && tensor->shape[0] == length &&
+	       tensor->strides[0] == 1;
+}
+
+static int carry_result(const struct wire_op *op, struct wire_tensor *result, struct clq_error *err)
+{
+	int64_t length = tensor_count(&op->tensors[WIRE_IN0]);
+
+	if (!is_plain_vector(&op->tensors[WIRE_IN0], length) ||
+	    !is_plain_vector(&op->tensors[WIRE_OUT], length) ||
+	    !is_plain_vector(&op->tensors[WIRE_SCRATCH], 2 * length))
+		return error_set(err, CLQ_EINVAL,
+				 "a carry takes f16 vectors of n, n and 2 n, with stride 1");
+	result->rank = 1;
+	result->shape[0] = length;
+	return 0;
+}
+
+static double carry_flops(const struct wire_op *op)
+{
+	(void)op;
+	return 0;
+}
+
 static const struct op_rules op_rules[] = {
 	[WIRE_OP_GEMM] = { "gemm",
 			   { "A", "B", "C" },
@@ -33,6 +59,7 @@ static const struct op_rules op_rules[] = {
 			     CLQ_REDUCE_KEEPDIMS,
 			     reduce_result,
 			     reduce_flops },
+	[WIRE_OP_CARRY] = { "carry", { "the source" }, 1, 0, carry_result, carry_flops },
 };
 
 const char *op_name(uint32_t type)
@@ -83,9 +110,9 @@ int op_result(const struct wire_op *op, struct wire_tensor *result, struct clq_e
 
 	if (!op_name(op->type))
 		return error_set(err, CLQ_EINVAL, "unknown operation %u", op->type);
-	if (op->flags & ~op_rules[op->type].flags)
+	if (op->flags & ~(op_rules[op->type].flags | WIRE_OP_INTERMEDIATE))
 		return error_set(err, CLQ_EINVAL, "%s: unknown flags %#x", op_name(op->type),
-				 op->flags & ~op_rules[op->type].flags);
+				 op->flags & ~(op_rules[op->type].flags | WIRE_OP_INTERMEDIATE));
 	for (enum wire_slot slot = WIRE_IN0; slot < WIRE_OUT && !rc; slot++)
 		rc = input_check(op, slot, err);
 	if (!rc)
@@ -127,37 +154,93 @@ static int op_check(const struct wire_op *op, struct clq_error *err)
 		return rc;
 	if (op->type == WIRE_OP_CONV && op->conv.steps > 1)
 		return output_check(op, WIRE_SCRATCH, &result, err);
+	if (op->type == WIRE_OP_CARRY)
+		return tensor_check(op_slot_name(op, WIRE_SCRATCH), &op->tensors[WIRE_SCRATCH],
+				    err);
 	if (op->tensors[WIRE_SCRATCH].dtype != CLQ_NONE)
 		return error_set(err, CLQ_EINVAL, "this %s takes no scratch tensor",
 				 op_name(op->type));
 	return 0;
 }
 
-static int clobber_check(const struct wire_op *writer, const struct wire_op *user,
-			 struct clq_error *err)
+uint32_t ops_without_carries(const struct wire_op *ops, uint32_t count)
 {
-	for (enum wire_slot written = WIRE_OUT; written < WIRE_SLOTS; written++)
-		for (enum wire_slot used = 0; used < (user == writer ? written : WIRE_SLOTS);
-		     used++)
-			if (tensors_overlap(&writer->tensors[written], &user->tensors[used]))
-				return error_set(err, CLQ_EINVAL, "%s of a %s overlaps %s of a %s",
-						 op_slot_name(writer, written),
+	while (count && ops[count - 1].type == WIRE_OP_CARRY)
+		count--;
+	return count;
+}
+
+static bool is_carried(const struct wire_tensor *tensor, const struct wire_op *ops, uint32_t count)
+{
+	for (uint32_t i = ops_without_carries(ops, count); i < count; i++) {
+		const struct wire_tensor *work = &ops[i].tensors[WIRE_OUT];
+		struct span inner = tensor_span(tensor), outer = tensor_span(work);
+
+		if (work->buffer == tensor->buffer && inner.begin >= outer.begin &&
+		    inner.end <= outer.end)
+			return true;
+	}
+	return false;
+}
+
+static bool views_equal(const struct wire_tensor *a, const struct wire_tensor *b)
+{
+	bool equal = a->offset == b->offset && a->rank == b->rank;
+
+	for (uint32_t i = 0; i < a->rank && equal; i++)
+		equal = a->shape[i] == b->shape[i] &&
+			(a->shape[i] == 1 || a->strides[i] == b->strides[i]);
+	return equal;
+}
+
+/* Whether the job could still run again after writer has written over that tensor of user's. */
+static bool may_overwrite(const struct wire_op *writer, const struct wire_op *user,
+			  enum wire_slot used, bool carried)
+{
+	if (user->type == WIRE_OP_CARRY)
+		return writer->type != WIRE_OP_CARRY && used == WIRE_OUT && carried;
+	if (user == writer)
+		return carried && user->type == WIRE_OP_GEMM && used == WIRE_IN2 &&
+		       views_equal(&user->tensors[used], &user->tensors[WIRE_OUT]);
+	if (writer->type == WIRE_OP_CARRY)
+		return carried;
+	return carried || (user > writer && used < WIRE_OUT);
+}
+
+static int clobber_check(const struct wire_op *ops, uint32_t count, const struct wire_op *writer,
+			 enum wire_slot written, struct clq_error *err)
+{
+	const struct wire_tensor *tensor = &writer->tensors[written];
+	bool carried = tensor->dtype != CLQ_NONE && is_carried(tensor, ops, count);
+
+	for (const struct wire_op *user = ops; user < ops + count; user++)
+		for (enum wire_slot used = 0; used < WIRE_SLOTS; used++)
+			if (&user->tensors[used] != tensor &&
+			    tensors_overlap(tensor, &user->tensors[used]) &&
+			    !may_overwrite(writer, user, used, carried))
+				return error_set(err, CLQ_EINVAL,
+						 "%s of op %td (%s) overlaps %s of op %td (%s)",
+						 op_slot_name(writer, written), writer - ops + 1,
 						 op_name(writer->type), op_slot_name(user, used),
-						 op_name(user->type));
+						 user - ops + 1, op_name(user->type));
 	return 0;
 }
 
 int ops_check(const struct wire_op *ops, uint32_t count, struct clq_error *err)
 {
+	uint32_t working = count > WIRE_MAX_OPS ? 0 : ops_without_carries(ops, count);
 	int rc = 0;
 
-	if (count == 0 || count > WIRE_MAX_OPS)
+	if (working == 0)
 		return error_set(err, CLQ_EINVAL, "a job has 1 to %u operations, not %u",
-				 WIRE_MAX_OPS, count);
-	for (uint32_t i = 0; i < count && !rc; i++) {
-		rc = op_check(&ops[i], err);
-		for (uint32_t j = 0; j <= i && !rc; j++)
-			rc = clobber_check(&ops[i], &ops[j], err);
-	}
+				 WIRE_MAX_OPS, count > WIRE_MAX_OPS ? count : 0);
+	for (uint32_t i = 0; i < count && !rc; i++)
+		rc = i < working && ops[i].type == WIRE_OP_CARRY
+			     ? error_set(err, CLQ_EINVAL, "op %u is a carry, and those come last",
+					 i + 1)
+			     : op_check(&ops[i], err);
+	for (uint32_t i = 0; i < count && !rc; i++)
+		for (enum wire_slot written = WIRE_OUT; written < WIRE_SLOTS && !rc; written++)
+			rc = clobber_check(ops, count, &ops[i], written, err);
 	return rc;
 }

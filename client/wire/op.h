@@ -8,10 +8,13 @@
 int op_result(const struct wire_op *op, struct wire_tensor *result, struct clq_error *err);
 
 /*
- * Checks a whole submission, but for tensor_check_bounds. No op may write what it or an earlier
- * one uses, so that a job can always run again.
+ * Checks a whole submission, but for tensor_check_bounds. Outside a carry, no op may write what it
+ * or an earlier one uses, so that a job can always run again.
  */
 int ops_check(const struct wire_op *ops, uint32_t count, struct clq_error *err);
+
+/* How many ops come before the carries. */
+uint32_t ops_without_carries(const struct wire_op *ops, uint32_t count);
 
 /* "gemm", or NULL for an unknown type. */
 const char *op_name(uint32_t type);

@@ -74,7 +74,17 @@ enum wire_op_type {
 	WIRE_OP_GEMM = 1, /* inputs a, b, c */
 	WIRE_OP_CONV = 2, /* inputs x, w, bias; with steps > 1, a scratch tensor like the output */
 	WIRE_OP_REDUCE = 3, /* input x */
+	/*
+	 * Not an operation, and listed after them all: it lets them overwrite what they read. Its
+	 * input is copied to its output before the first op, and ops may then write anywhere in
+	 * that output. The scratch tensor, twice as long, takes snapshots of it to resume from. All
+	 * three are f16 vectors of stride 1, whatever the bytes mean.
+	 */
+	WIRE_OP_CARRY = 4,
 };
+
+/* In any op's flags: CLQ_LINK_INTERMEDIATE. */
+#define WIRE_OP_INTERMEDIATE 0x80000000u
 
 enum wire_slot {
 	WIRE_IN0,
