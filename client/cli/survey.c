@@ -11,6 +11,15 @@ static const struct {
 	{ &workload_mean, CLQ_C128 },
 };
 
+int survey_configure(struct survey *survey, const struct args *args, const char *label,
+		     struct clq_error *err)
+{
+	int rc = task_setup_init(&survey->setup, args, err);
+
+	survey->setup.options.label = label;
+	return rc ? rc : task_dtype_option(args, &survey->only_dtype, err);
+}
+
 static int trial_run(struct survey *survey, const struct task_setup *setup,
 		     const struct workload *workload, uint32_t dtype, struct clq_error *err)
 {

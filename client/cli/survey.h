@@ -17,6 +17,10 @@ struct survey {
 	unsigned failures;
 };
 
+/* Sets setup and only_dtype from the options. The caller then connects. */
+int survey_configure(struct survey *survey, const struct args *args, const char *label,
+		     struct clq_error *err);
+
 /* A trial that fails is counted. Only what would fail all of the others too is an error. */
 int survey_run(struct survey *survey, struct clq_error *err);
 

@@ -58,10 +58,8 @@ static int run(const struct args *args, struct clq_error *err)
 	struct survey survey = { .seconds = TRIAL_S, .report = report, .context = &calibration };
 	int rc;
 
-	if (task_setup_init(&survey.setup, args, err) ||
-	    task_dtype_option(args, &survey.only_dtype, err))
+	if (survey_configure(&survey, args, "clq calibrate", err))
 		return CLQ_EINVAL;
-	survey.setup.options.label = "clq calibrate";
 	calibration.rows = args->values[OPT_JSON] ? json_array() : NULL;
 	rc = reach_open(&survey.setup.reach, args->values[OPT_SOCKET], err);
 	if (!rc)

@@ -173,11 +173,9 @@ static int run(const struct args *args, struct clq_error *err)
 	struct task_setup *setup = &checkup.survey.setup;
 	int rc;
 
-	if (task_setup_init(setup, args, err) ||
-	    task_dtype_option(args, &checkup.survey.only_dtype, err))
+	if (survey_configure(&checkup.survey, args, "clq doctor", err))
 		return CLQ_EINVAL;
 	setup->options.flags = CLQ_JOB_VERIFY;
-	setup->options.label = "clq doctor";
 	system_print();
 	daemon_contact(&checkup, args->values[OPT_SOCKET]);
 	if (setup->reach.conn)
