@@ -16,13 +16,14 @@ SECRET = np.float32(1234.5678)
 
 
 def test_results_owe_nothing_to_what_new_buffers_hold(start_daemon, layer, rung):
-    layer.add("dirty", "", 0xFF)
+    rule = layer.add("dirty", "", 0xFF)
     run = Runner(start_daemon(env=layer.env, rung=rung).connect(), rung)
     for seed in range(8):
         rng = seeded("dirty", seed)
         run(cases.random_gemm(rng, "f32"), rng)
         run(cases.random_conv(rng, "f32"), rng)
         run(cases.random_reduce(rng, "f32", cases.pick(rng, ("sum", "var", "argmax"))), rng)
+    assert rule.fired
 
 
 @contextlib.contextmanager

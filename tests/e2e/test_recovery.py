@@ -97,7 +97,7 @@ def test_status_answers_while_the_driver_waits_for_ever(start, layer):
     rule = layer.add("hang", "kernel multiply", skip=2, count=1)
     job, other = GEMM.submit(run.conn), daemon.connect()
     wait_until(lambda: rule.fired)
-    assert [each["state"] for each in other.jobs()] == ["running"]
+    assert [each["job"] for each in other.jobs()] == [job.info().id]
     assert other.devices()[0]["worker_pid"] == worker, "the answer came only after the hang"
     bystander = REDUCE.submit(other)
     assert job.wait().tobytes() == expected and job.info().retries == 1
@@ -237,7 +237,7 @@ def test_a_failed_build_gives_way_to_the_next_rung_and_its_log_is_kept(start, la
 
 def test_a_failed_self_test_gives_way_to_the_next_rung(start, layer):
     daemon, run = start(rung="cpu")
-    layer.add("flip", "read", 4, count=1)
+    layer.add("flip", "read", 4, count=2)  # one wrong answer is taken for a passing fault
     run(GEMM)
     assert run.info.rung == "plain"
     assert {("cpu", "self-test failed"), ("plain", "ok")} <= set(kernel_states(daemon))

@@ -1,6 +1,8 @@
 /* The calls that the layer only makes fail. Releases never do: there is no remedy to test. */
 #include "layer.h"
 
+#include <err.h>
+
 EXPORT cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms,
 			       cl_uint *num_platforms)
 {
@@ -49,6 +51,19 @@ EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_siz
 {
 	MAY_REFUSE();
 	return REAL(clSetKernelArg)(kernel, arg_index, arg_size, arg_value);
+}
+
+/* With undefined contents it moves no data, and only makes the driver allocate. */
+EXPORT cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count,
+					 const cl_mem *mem_objects, cl_mem_migration_flags flags,
+					 cl_uint num_events, const cl_event *wait_list,
+					 cl_event *event)
+{
+	MAY_REFUSE();
+	if (flags != CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
+		errx(1, "a migration that the layer does not time");
+	return REAL(clEnqueueMigrateMemObjects)(queue, count, mem_objects, flags, num_events,
+						wait_list, event);
 }
 
 EXPORT cl_int clFlush(cl_command_queue command_queue)

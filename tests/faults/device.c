@@ -7,6 +7,7 @@
 
 static _Atomic int64_t live_bytes;
 static _Atomic cl_program rejected;
+static cl_device_type device_type;
 
 static const char *limit_name(cl_device_info query)
 {
@@ -54,6 +55,7 @@ EXPORT cl_context clCreateContext(const cl_context_properties *properties, cl_ui
 	struct shared *shared = layer_shared();
 
 	layer_use_device(devices[0]);
+	REAL(clGetDeviceInfo)(devices[0], CL_DEVICE_TYPE, sizeof(device_type), &device_type, NULL);
 	MAY_REFUSE_OBJECT(errcode_ret);
 	shared->live_bytes = shared->live_events = 0;
 	return REAL(clCreateContext)(properties, num_devices, devices, notify, user_data,
@@ -115,6 +117,12 @@ int64_t layer_live_bytes(void)
 	return live_bytes;
 }
 
+/* Over host memory, a CPU's buffer is still device memory; a GPU's only pins a client's array. */
+static bool is_pin(cl_mem_flags flags)
+{
+	return flags & CL_MEM_USE_HOST_PTR && !(device_type & CL_DEVICE_TYPE_CPU);
+}
+
 static void account(cl_mem buffer, int sign)
 {
 	struct shared *shared = layer_shared();
@@ -123,8 +131,7 @@ static void account(cl_mem buffer, int sign)
 
 	REAL(clGetMemObjectInfo)(buffer, CL_MEM_FLAGS, sizeof(flags), &flags, NULL);
 	REAL(clGetMemObjectInfo)(buffer, CL_MEM_SIZE, sizeof(size), &size, NULL);
-	/* Such a buffer only pins the client's memory. */
-	if (flags & CL_MEM_USE_HOST_PTR)
+	if (is_pin(flags))
 		return;
 	shared->live_bytes = live_bytes += sign * (int64_t)size;
 	if (shared->live_bytes > shared->peak_bytes)
@@ -141,12 +148,15 @@ EXPORT cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
 	MAY_REFUSE_OBJECT(errcode_ret);
 	if (layer_fires(FAULT_LIMIT, "MAX_MEM_ALLOC_SIZE", &value) && (double)size > value)
 		return layer_no_object(CL_INVALID_BUFFER_SIZE, errcode_ret);
-	if (!host_ptr && layer_fires(FAULT_DIRTY, "", &value)) {
-		host_ptr = dirt = malloc(size);
-		if (!dirt)
+	if (!is_pin(flags) && !(flags & CL_MEM_COPY_HOST_PTR) &&
+	    layer_fires(FAULT_DIRTY, "", &value)) {
+		if (!host_ptr) {
+			host_ptr = dirt = malloc(size);
+			flags |= CL_MEM_COPY_HOST_PTR;
+		}
+		if (!host_ptr)
 			return layer_no_object(CL_OUT_OF_HOST_MEMORY, errcode_ret);
-		memset(dirt, (int)value, size);
-		flags |= CL_MEM_COPY_HOST_PTR;
+		memset(host_ptr, (int)value, size);
 	}
 	buffer = REAL(clCreateBuffer)(context, flags, size, host_ptr, errcode_ret);
 	free(dirt);
