@@ -104,8 +104,9 @@ static int event_await(const struct opencl *cl, cl_event event, uint64_t start_n
 								  : (err->code = CLQ_EDEVICE);
 	}
 	reading->high_ns = end_ns - start_ns;
+	/* A CPU device may have done all the work before the flush returned. */
 	if (!sleeps)
-		reading->low_ns = end_ns - flushed_ns;
+		reading->low_ns = end_ns - (cl->caps.is_cpu ? start_ns : flushed_ns);
 	return 0;
 }
 
