@@ -68,10 +68,12 @@ def test_every_kernel_is_missed_if_it_does_not_finish(start, layer, name):
 
 def test_a_job_resumes_from_its_last_finished_panel(start, layer):
     _, run = start()
-    case = cases.gemm(seeded("tall"), "f32", 40_000, 64, 64)
+    # The daemon hears of finished panels when a turn ends, so the job must last many turns.
+    case = cases.gemm(seeded("tall"), "f32", 80_000, 64, 64)
     expected, commands = healthy(layer, run, case)
     uploads = commands[commands["kind"] == b"write"]["size"]
     mark = layer.mark()
+    layer.add("clock", "kernel finish", 200)
     layer.add("dead", "write", skip=len(uploads) * 3 // 4, count=1)
     assert run(case, retries=1).tobytes() == expected
     commands = layer.commands(mark)
@@ -162,20 +164,15 @@ def test_a_failing_device_is_set_aside_and_probed_again(start, layer):
     def state():
         return daemon.devices()[names.index(first)]["state"]
 
-    healthy_state = state()
     free = [GEMM.submit(run.conn) for _ in range(3)]
-    bound = [GEMM.submit(run.conn, device=names.index(first)) for _ in range(3)]
+    bound = GEMM.submit(run.conn, device=names.index(first))
+    wait_until(lambda: state() == "set aside")
+    rule.remove()
     for job in free:
         GEMM.check(job.wait())
         assert job.info().device != first
-    for job in bound:
-        with pytest.raises(clq.Error) as caught:
-            job.wait()
-        assert caught.value.code in (clq.Code.EDEVICE, clq.Code.ENODEVICE)
-    assert state() == "set aside"
-    rule.remove()
-    wait_until(lambda: state() == healthy_state, interval=0.2)
-    run(GEMM, device=names.index(first))
+    GEMM.check(bound.wait())
+    assert bound.info().device == first and state() == "ready"
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -228,9 +225,9 @@ def kernel_states(daemon):
 
 def test_a_failed_build_gives_way_to_the_next_rung_and_its_log_is_kept(start, layer):
     daemon, run = start(rung="gpu")
-    layer.add("build", count=1)
+    layer.add("build", "*-DLOCAL=256 *")
     run(GEMM)
-    assert run.info.rung != "gpu"
+    assert run.info.rung == "cpu"
     assert "the layer rejects" in kernel_states(daemon)["gpu", "build failed"]["log"]
     assert "the layer rejects" in daemon.clq("doctor", status=None).stdout
 

@@ -32,6 +32,23 @@ EXPORT cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id de
 	return REAL(clCreateCommandQueue)(context, device, properties, errcode_ret);
 }
 
+EXPORT cl_program clCreateProgramWithBinary(cl_context context, cl_uint num_devices,
+					    const cl_device_id *device_list, const size_t *lengths,
+					    const unsigned char **binaries, cl_int *binary_status,
+					    cl_int *errcode_ret)
+{
+	MAY_REFUSE_OBJECT(errcode_ret);
+	return REAL(clCreateProgramWithBinary)(context, num_devices, device_list, lengths, binaries,
+					       binary_status, errcode_ret);
+}
+
+EXPORT cl_int clGetProgramInfo(cl_program program, cl_program_info param_name, size_t size,
+			       void *value, size_t *size_ret)
+{
+	MAY_REFUSE();
+	return REAL(clGetProgramInfo)(program, param_name, size, value, size_ret);
+}
+
 EXPORT cl_kernel clCreateKernel(cl_program program, const char *kernel_name, cl_int *errcode_ret)
 {
 	MAY_REFUSE_OBJECT(errcode_ret);
