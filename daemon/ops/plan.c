@@ -218,13 +218,8 @@ void panel_transfer(struct panel *panel, enum phase_kind kind, uint8_t array, st
 {
 	if (region_bytes(&region) == 0)
 		return;
-	/* Before, so that no leftovers reach the host; after, in case the device died meanwhile. */
-	if (kind == PHASE_DOWNLOAD)
-		phase_append(panel, PHASE_CHECK);
 	struct phase *phase = phase_append(panel, kind);
 
 	phase->arrays[0] = array;
 	phase->args.region = region;
-	if (kind == PHASE_DOWNLOAD)
-		phase_append(panel, PHASE_CHECK);
 }

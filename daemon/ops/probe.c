@@ -102,7 +102,7 @@ int probe_init(struct probe *probe, const struct wire_op *like, const struct var
 	rc = op_result(op, &op->tensors[WIRE_OUT], err);
 	for (enum wire_slot slot = WIRE_IN0; slot <= WIRE_OUT && !rc; slot++) {
 		tensor_make_dense(&op->tensors[slot]);
-		op->tensors[slot].buffer = slot;
+		op->tensors[slot].buffer = UINT64_MAX - slot; /* no client's */
 		if (op->tensors[slot].dtype != CLQ_NONE && !tensor_make(probe, slot))
 			rc = error_set(err, CLQ_ENOMEM, "no memory for a self-test");
 	}

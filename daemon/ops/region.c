@@ -67,6 +67,19 @@ uint64_t region_bytes(const struct region *region)
 	return bytes;
 }
 
+struct span region_span(const struct region_shape *shape)
+{
+	struct span span = { shape->offset, shape->offset + 1 };
+
+	for (const struct region_axis *axis = shape->axes; axis < shape->axes + shape->rank;
+	     axis++) {
+		int64_t extent = ((axis->period ? axis->period : axis->count) - 1) * axis->stride;
+
+		*(extent < 0 ? &span.begin : &span.end) += extent;
+	}
+	return (struct span){ span.begin * shape->element_bytes, span.end * shape->element_bytes };
+}
+
 bool region_is_contiguous(const struct region *region)
 {
 	const struct region_shape *shape = &region->shape;

@@ -2,7 +2,7 @@
 #ifndef OPS_REGION_H
 #define OPS_REGION_H
 
-#include "wire/wire.h"
+#include "wire/tensor.h"
 
 #include <stdbool.h>
 
@@ -44,6 +44,9 @@ struct region region_make(enum wire_slot slot, const struct wire_tensor *view,
 double region_measure(const struct wire_tensor *view, const int64_t *counts);
 
 uint64_t region_bytes(const struct region *region);
+
+/* The bytes of the buffer from its lowest element to its highest. */
+struct span region_span(const struct region_shape *shape);
 
 /* Whether it is one run of host memory, from shape.offset on. */
 bool region_is_contiguous(const struct region *region);

@@ -2,48 +2,70 @@
 
 #include "ops/arith.h"
 #include "ops/plan.h"
+#include "wire/clock.h"
 #include "wire/error.h"
+#include "wire/op.h"
 #include "wire/tensor.h"
+#include "worker/share.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Shares of the memory limit. A job leaves some of what is free for the short ones behind it. */
-#define LEFT_FOR_OTHERS 4
-#define LEAST_WORTH_STREAMING 8
-#define SMALL_ENOUGH_TO_PASS 64
-
 #define MOST_SHORTAGES 12
+
+/* A chain settles this often, unless that would take more than a part of its time. */
+#define SETTLE_EVERY_NS NS_PER_S
+#define SETTLING_PART 32
+
+static void copy_begin(struct job *job, uint32_t snapshot, bool restores)
+{
+	const struct wire_op *carries = job->ops + job->op_count;
+
+	job->copy =
+		(struct carry_copy){ carries, carries + job->carry_count, snapshot, restores, 0 };
+	job->activity = JOB_COPYING;
+}
+
+static void job_rewind(struct job *job)
+{
+	job->position = job->checkpoint.op;
+	job->settle_at_ns = clock_now_ns() + SETTLE_EVERY_NS;
+	if (job->carry_count)
+		copy_begin(job, job->checkpoint.snapshot, true);
+}
 
 struct job *job_create(uint64_t id, const struct worker_job *request)
 {
 	size_t ops_bytes = request->op_count * sizeof(struct wire_op);
 	struct job *job = calloc(1, sizeof(*job) + ops_bytes);
-	bool any_output = false;
+	uint64_t repeat = 1;
 
 	if (!job)
 		return NULL;
 	memcpy(job->ops, request + 1, ops_bytes);
 	job->id = id;
 	job->uid = request->uid;
-	job->op_count = request->op_count;
+	job->op_count = ops_without_carries(job->ops, request->op_count);
+	job->carry_count = request->op_count - job->op_count;
 	job->checkpoint = request->resume;
 	job->waiting = true;
 	job->most_share_bytes = UINT64_MAX;
+	/* Empty ops take no slice, so repeating nothing else would never give up the turn. */
 	for (uint32_t i = 0; i < job->op_count; i++)
-		any_output |= tensor_count(&job->ops[i].tensors[WIRE_OUT]) > 0;
-	if (any_output && __builtin_mul_overflow(request->repeat, job->op_count, &job->op_total))
+		if (tensor_count(&job->ops[i].tensors[WIRE_OUT]) > 0)
+			repeat = request->repeat;
+	if (__builtin_mul_overflow(repeat, job->op_count, &job->op_total))
 		job->op_total = UINT64_MAX;
+	job_rewind(job);
 	return job;
 }
 
 static void activity_end(struct job *job, struct engine *engine)
 {
-	if (job->activity != JOB_BETWEEN_OPS)
-		run_end(&job->run, engine);
+	run_end(&job->run, engine);
 	if (job->activity == JOB_TESTING) {
 		probe_fini(&job->probe);
-		/* A probe's buffers have made-up ids, which a real buffer may have too. */
+		/* The next probe has other data in buffers of the same ids. */
 		pool_forget_job(&engine->pool, job->id);
 	}
 	engine->pool.reserved_bytes -= job->reserved_bytes;
@@ -51,10 +73,16 @@ static void activity_end(struct job *job, struct engine *engine)
 	job->activity = JOB_BETWEEN_OPS;
 }
 
-void job_destroy(struct job *job, struct engine *engine)
+static void device_state_drop(struct job *job, struct engine *engine)
 {
 	activity_end(job, engine);
+	holds_clear(&job->holds, &engine->pool);
 	pool_forget_job(&engine->pool, job->id);
+}
+
+void job_destroy(struct job *job, struct engine *engine)
+{
+	device_state_drop(job, engine);
 	free(job->log);
 	free(job);
 }
@@ -66,26 +94,58 @@ bool job_is_done(const struct job *job)
 
 static const struct wire_op *op_now(const struct job *job)
 {
-	return &job->ops[job->checkpoint.op % job->op_count];
+	return &job->ops[job->position % job->op_count];
 }
 
+static void checkpoint_take(struct job *job, uint32_t snapshot)
+{
+	job->checkpoint = (struct checkpoint){ .op = job->position, .snapshot = snapshot };
+	job->shortages = 0;
+	job->activity = JOB_BETWEEN_OPS;
+}
+
+/* Only between repeats do the carries hold all that later ops need. */
 static void op_finish(struct job *job)
 {
-	job->checkpoint = (struct checkpoint){ .op = job->checkpoint.op + 1 };
+	bool ends = ++job->position == job->op_total;
+
+	if (!job->holds.count && (ends || !job->carry_count)) {
+		checkpoint_take(job, 0);
+	} else if (ends || (clock_now_ns() >= job->settle_at_ns &&
+			    (!job->carry_count || job->position % job->op_count == 0))) {
+		holds_mark_all(&job->holds, !ends);
+		job->settling_since_ns = clock_now_ns();
+		job->activity = JOB_SETTLING;
+	}
 }
 
-static void op_restart(struct job *job)
+static void settling_finish(struct job *job, uint32_t snapshot)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	checkpoint_take(job, snapshot);
+	job->settle_at_ns =
+		now_ns + MAX(SETTLE_EVERY_NS, SETTLING_PART * (now_ns - job->settling_since_ns));
+	job->must_report = true;
+}
+
+static void panels_forget(struct job *job)
 {
 	job->must_report |= job->checkpoint.panel > 0;
-	job->checkpoint = (struct checkpoint){ .op = job->checkpoint.op };
+	job->checkpoint.panel = 0;
 }
 
 static void activity_begin(struct job *job, enum job_activity activity, uint64_t panel)
 {
+	bool intermediate = op_now(job)->flags & WIRE_OP_INTERMEDIATE;
+	bool holds = activity == JOB_RUNNING && plan_panel_count(&job->run.plan) == 1 &&
+		     (job->op_total > 1 || intermediate);
+
 	job->activity = activity;
 	job->run.kernels = job->kernels;
 	job->run.job = job->id;
 	job->run.uid = job->uid;
+	job->run.holds = holds ? &job->holds : NULL;
 	run_begin(&job->run, panel);
 }
 
@@ -97,7 +157,7 @@ static int test_begin(struct job *job, struct engine *engine, struct clq_error *
 	if (rc)
 		return rc;
 	rc = plan_make(&job->run.plan, &job->probe.op, &job->kernels->variant, &engine->cl.caps,
-		       job->most_share_bytes, err);
+		       UINT64_MAX, err);
 	if (rc) {
 		probe_fini(&job->probe);
 		return rc;
@@ -106,60 +166,52 @@ static int test_begin(struct job *job, struct engine *engine, struct clq_error *
 		job->probe_host[slot].data = job->probe.memory[slot];
 		job->run.host[slot] = &job->probe_host[slot];
 	}
-	pool_forget_job(&engine->pool, job->id);
 	activity_begin(job, JOB_TESTING, 0);
 	return 0;
 }
 
 static int buffers_prepare(struct job *job, struct engine *engine, struct clq_error *err)
 {
+	const struct wire_op *op = op_now(job);
 	int result = 0;
 
 	for (int slot = 0; slot < WIRE_SLOTS; slot++) {
-		const struct wire_tensor *tensor = &op_now(job)->tensors[slot];
+		const struct wire_tensor *tensor = &op->tensors[slot];
 		struct mapping *mapping = NULL;
-		int rc = tensor->dtype == CLQ_NONE
-				 ? 0
-				 : mapping_prepare(&engine->mappings, tensor, &mapping, err);
 
-		if (rc < 0)
-			return rc;
+		if (tensor->dtype != CLQ_NONE) {
+			int rc = mapping_find(&engine->mappings, tensor->buffer, &mapping, err);
+
+			if (rc)
+				return rc;
+			result |= mapping_prepare(&engine->mappings, mapping, tensor);
+		}
 		job->run.host[slot] = mapping;
-		result |= rc;
 	}
 	return result;
 }
 
-static int plan_within(struct job *job, const struct engine *engine, uint64_t share_bytes,
-		       struct clq_error *err)
+static int memory_reserve(struct job *job, struct engine *engine, bool memory_is_promised,
+			  struct clq_error *err)
 {
-	job->checkpoint.share_bytes = MIN(share_bytes, job->most_share_bytes);
-	job->checkpoint.rung = job->kernels->variant.rung;
-	return plan_make(&job->run.plan, op_now(job), &job->kernels->variant, &engine->cl.caps,
-			 job->checkpoint.share_bytes, err);
-}
+	struct checkpoint *checkpoint = &job->checkpoint;
+	int rc;
 
-/* Plans the op for the memory that is free, or returns NOT_YET if it had better wait for more. */
-static int plan_share(struct job *job, const struct engine *engine, bool memory_is_promised,
-		      struct clq_error *err)
-{
-	const struct pool *pool = &engine->pool;
-	const struct plan *plan = &job->run.plan;
-	uint64_t limit = pool->limit_bytes, free_bytes = limit - MIN(pool->reserved_bytes, limit);
-	uint64_t offer = free_bytes - free_bytes / LEFT_FOR_OTHERS;
-	/* Panels are numbered within their plan, so resuming needs the same one. */
-	bool resumes = job->checkpoint.panel > 0;
-	int rc = plan_within(job, engine, resumes ? job->checkpoint.share_bytes : offer, err);
+	if (checkpoint->rung != job->kernels->variant.rung ||
+	    checkpoint->share_bytes > engine->pool.limit_bytes)
+		panels_forget(job);
+	const struct share_request request = { op_now(job), &job->kernels->variant,
+					       job->most_share_bytes,
+					       checkpoint->panel ? checkpoint->share_bytes : 0,
+					       memory_is_promised };
 
-	if (rc == CLQ_ENOMEM && !resumes)
-		rc = plan_within(job, engine, limit, err);
-	if (rc)
-		return rc;
-	if (plan->bytes > free_bytes ||
-	    (memory_is_promised && plan->bytes > limit / SMALL_ENOUGH_TO_PASS) ||
-	    (!resumes && plan->cut_for_memory && offer < limit / LEAST_WORTH_STREAMING))
-		return NOT_YET;
-	return 0;
+	checkpoint->rung = job->kernels->variant.rung;
+	rc = share_plan(&engine->pool, &request, &job->run.plan, &checkpoint->share_bytes, err);
+	if (!rc) {
+		job->reserved_bytes = job->run.plan.bytes;
+		engine->pool.reserved_bytes += job->reserved_bytes;
+	}
+	return rc;
 }
 
 static int op_begin(struct job *job, struct engine *engine, bool memory_is_promised,
@@ -168,25 +220,30 @@ static int op_begin(struct job *job, struct engine *engine, bool memory_is_promi
 	int rc = ladder_find(&engine->ladder, op_now(job), &job->kernels, &job->log, err);
 
 	job->wants_memory = false;
-	if (rc == CLQ_ENOMEM && ++job->shortages < MOST_SHORTAGES)
+	if (rc == CLQ_ENOMEM && engine->tasks.running && ++job->shortages < MOST_SHORTAGES)
 		return NOT_YET;
-	if (rc)
-		return rc;
-	if (job->kernels->state == VARIANT_UNTESTED)
+	if (!rc && job->kernels->state == VARIANT_UNTESTED)
 		return test_begin(job, engine, err);
-	rc = buffers_prepare(job, engine, err);
+	if (!rc)
+		rc = buffers_prepare(job, engine, err);
 	if (rc)
 		return rc;
-	if (job->checkpoint.rung != job->kernels->variant.rung ||
-	    job->checkpoint.share_bytes > engine->pool.limit_bytes)
-		op_restart(job);
-	rc = plan_share(job, engine, memory_is_promised, err);
-	job->wants_memory = rc == NOT_YET;
-	if (rc)
+	rc = memory_reserve(job, engine, memory_is_promised, err);
+	if (rc < 0)
 		return rc;
-	job->reserved_bytes = job->run.plan.bytes;
-	engine->pool.reserved_bytes += job->reserved_bytes;
-	activity_begin(job, JOB_RUNNING, job->checkpoint.panel);
+	if (rc == NOT_YET && !job->holds.count) {
+		job->wants_memory = true;
+		return NOT_YET;
+	}
+	if (!rc)
+		activity_begin(job, JOB_RUNNING, job->checkpoint.panel);
+	/* A job neither waits nor streams while it holds memory. */
+	if (job->holds.count && (rc || !job->run.holds))
+		holds_mark_all(&job->holds, true);
+	else if (!job->holds.count || !run_mark_overlaps(&job->run))
+		return 0;
+	activity_end(job, engine);
+	job->activity = JOB_FLUSHING;
 	return 0;
 }
 
@@ -195,51 +252,55 @@ static bool shortage_survive(struct job *job, struct engine *engine)
 {
 	struct plan smaller;
 	uint64_t share_bytes = job->run.plan.bytes / 2;
-	bool shrinks = job->activity == JOB_RUNNING && job->shortages > 0 &&
-		       !plan_make(&smaller, op_now(job), &job->kernels->variant, &engine->cl.caps,
-				  share_bytes, NULL);
 
-	activity_end(job, engine);
-	pool_shrink(&engine->pool, 0);
-	if (shrinks) {
+	if (job->activity == JOB_RUNNING && job->shortages > 0 &&
+	    !plan_make(&smaller, op_now(job), &job->kernels->variant, &engine->cl.caps, share_bytes,
+		       NULL)) {
 		job->most_share_bytes = share_bytes;
-		op_restart(job);
+		panels_forget(job);
 	}
+	device_state_drop(job, engine);
+	pool_shrink(&engine->pool, 0);
+	job_rewind(job);
 	return ++job->shortages < MOST_SHORTAGES;
 }
 
 int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 {
-	struct clq_error err;
-	int rc = 0;
-
 	while (!job->error.code && !job_is_done(job)) {
-		if (job->activity != JOB_BETWEEN_OPS) {
+		struct clq_error err;
+		int rc = 0;
+
+		if (job->activity == JOB_TESTING || job->activity == JOB_RUNNING) {
 			rc = run_prepare(&job->run, engine, &err);
 			if (rc >= 0)
 				return rc;
 			if (rc == CLQ_ENOMEM && shortage_survive(job, engine))
 				continue;
+		} else if (job->activity != JOB_BETWEEN_OPS) {
+			return 0;
 		} else if (tensor_count(&op_now(job)->tensors[WIRE_OUT]) == 0) {
 			op_finish(job);
 		} else {
 			rc = op_begin(job, engine, memory_is_promised, &err);
-			if (rc == NOT_YET)
-				return rc;
 		}
+		if (rc == NOT_YET)
+			return rc;
 		if (rc)
 			job->error = err;
-		rc = 0;
 	}
 	return job->error.code;
 }
 
-static void slice_account(struct job *job, struct engine *engine)
+static void run_account(struct job *job, struct engine *engine)
 {
 	const struct run *run = &job->run;
+	bool testing = job->activity == JOB_TESTING;
 	struct clq_error err;
 
-	if (job->activity == JOB_RUNNING && run->safe_index != job->checkpoint.panel) {
+	if (!testing && !run->holds && !job->carry_count &&
+	    run->safe_index > job->checkpoint.panel) {
+		job->checkpoint.op = job->position;
 		job->checkpoint.panel = run->safe_index;
 		/* The next round overwrites what the last one read. */
 		job->must_report |=
@@ -247,28 +308,63 @@ static void slice_account(struct job *job, struct engine *engine)
 	}
 	if (!run_has_ended(run))
 		return;
-	if (job->activity == JOB_TESTING) {
+	if (testing)
 		ladder_tested(&engine->ladder, job->kernels,
 			      probe_check(&job->probe, &err) ? err.message : NULL);
-	} else {
-		job->shortages = 0;
-		op_finish(job);
-	}
 	activity_end(job, engine);
+	if (!testing)
+		op_finish(job);
+}
+
+static int flush_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
+		       struct worker_slice *record, struct clq_error *err)
+{
+	bool ended;
+	int rc = holds_slice(&job->holds, engine, budget_ns, record, &ended, err);
+
+	if (!ended)
+		return rc;
+	if (job->activity == JOB_FLUSHING)
+		job->activity = JOB_BETWEEN_OPS;
+	else if (job->carry_count && job->position < job->op_total)
+		copy_begin(job, job->checkpoint.snapshot + 1, false);
+	else
+		settling_finish(job, 0);
+	return 0;
+}
+
+static int copy_step(struct job *job, struct engine *engine, struct clq_error *err)
+{
+	int rc = carry_copy_step(&job->copy, &engine->mappings, err);
+
+	if (rc || job->copy.next < job->copy.end)
+		return rc ? rc : NOT_YET;
+	if (job->copy.restores)
+		job->activity = JOB_BETWEEN_OPS;
+	else
+		settling_finish(job, job->copy.snapshot);
+	return NOT_YET;
 }
 
 int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
 	      struct worker_slice *record)
 {
 	struct clq_error err;
-	int rc = run_slice(&job->run, engine, budget_ns, record, &err);
+	int rc;
 
+	if (job->activity == JOB_COPYING) {
+		rc = copy_step(job, engine, &err);
+	} else if (job->activity >= JOB_FLUSHING) {
+		rc = flush_slice(job, engine, budget_ns, record, &err);
+	} else {
+		rc = run_slice(&job->run, engine, budget_ns, record, &err);
+		if (!rc)
+			run_account(job, engine);
+	}
 	if (rc == CLQ_ENOMEM && shortage_survive(job, engine))
 		return NOT_YET;
-	if (rc)
+	if (rc < 0)
 		job->error = err;
-	else
-		slice_account(job, engine);
 	return rc;
 }
 
@@ -276,5 +372,5 @@ double job_progress(const struct job *job, const struct engine *engine)
 {
 	double op = job->activity == JOB_RUNNING ? run_progress(&job->run, engine) : 0;
 
-	return job_is_done(job) ? 1 : ((double)job->checkpoint.op + op) / (double)job->op_total;
+	return ((double)job->position + op) / (double)job->op_total;
 }

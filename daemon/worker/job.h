@@ -1,22 +1,31 @@
-/* A job in the worker. For each op it finds kernels, tests them, gets memory, and runs. */
+/*
+ * A job in the worker. For each op it finds kernels, tests them, gets memory, and runs. In a chain
+ * the outputs stay on the device, and about once a second the job settles: all that a new worker
+ * would need to go on from there is brought to the host.
+ */
 #ifndef WORKER_JOB_H
 #define WORKER_JOB_H
 
 #include "ops/probe.h"
+#include "worker/carry.h"
 #include "worker/run.h"
 
 enum job_activity {
 	JOB_BETWEEN_OPS,
 	JOB_TESTING,
-	JOB_RUNNING
+	JOB_RUNNING,
+	JOB_FLUSHING, /* held outputs that are in the next op's way */
+	JOB_SETTLING,
+	JOB_COPYING, /* the carries, to or from a snapshot */
 };
 
 struct job {
 	TAILQ_ENTRY(job) link;
 	uint64_t id;
-	uint32_t uid, op_count;
-	uint64_t op_total; /* counted across repeats */
+	uint32_t uid, op_count, carry_count;
+	uint64_t position, op_total; /* counted across repeats */
 	struct checkpoint checkpoint;
+	uint64_t settle_at_ns, settling_since_ns;
 
 	bool waiting;	  /* as clqd believes */
 	bool must_report; /* the last checkpoint that clqd has is about to become invalid */
@@ -27,6 +36,8 @@ struct job {
 	enum job_activity activity;
 	struct known_variant *kernels;
 	struct run run;
+	struct holds holds;
+	struct carry_copy copy;
 	uint64_t reserved_bytes;
 	uint64_t most_share_bytes; /* lowered when allocations fail */
 	uint32_t shortages;
@@ -47,7 +58,7 @@ bool job_is_done(const struct job *job);
  */
 int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised);
 
-/* Runs one slice of a prepared job that is not done. NOT_YET: it did not, but may try again. */
+/* Runs one slice of a prepared job that is not done. NOT_YET: it did something else instead. */
 int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
 	      struct worker_slice *record);
 

@@ -23,7 +23,7 @@ static int id_compare(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static struct mapping *mapping_find(struct mappings *mappings, uint64_t id)
+static struct mapping *mapping_by_id(struct mappings *mappings, uint64_t id)
 {
 	struct mapping key;
 	struct mapping **node;
@@ -35,7 +35,7 @@ static struct mapping *mapping_find(struct mappings *mappings, uint64_t id)
 
 void mapping_add(struct mappings *mappings, uint64_t id, uint64_t bytes, int fd)
 {
-	struct mapping *mapping = mapping_find(mappings, id) ? NULL : calloc(1, sizeof(*mapping));
+	struct mapping *mapping = mapping_by_id(mappings, id) ? NULL : calloc(1, sizeof(*mapping));
 
 	if (mapping) {
 		*mapping = (struct mapping){ .id = id, .bytes = bytes, .cl = mappings->cl };
@@ -57,7 +57,7 @@ void mapping_add(struct mappings *mappings, uint64_t id, uint64_t bytes, int fd)
 
 void mapping_forget(struct mappings *mappings, uint64_t id)
 {
-	struct mapping *mapping = mapping_find(mappings, id);
+	struct mapping *mapping = mapping_by_id(mappings, id);
 
 	if (!mapping)
 		return;
@@ -109,15 +109,21 @@ static int mapping_make_direct(void *subject, struct clq_error *err)
 	return 0;
 }
 
-int mapping_prepare(struct mappings *mappings, const struct wire_tensor *tensor,
-		    struct mapping **found, struct clq_error *err)
+int mapping_find(struct mappings *mappings, uint64_t id, struct mapping **found,
+		 struct clq_error *err)
 {
-	struct mapping *mapping = *found = mapping_find(mappings, tensor->buffer);
+	*found = mapping_by_id(mappings, id);
+	if (!*found || (*found)->error)
+		return error_set(err, CLQ_ENOMEM, "the worker cannot map a buffer: %s",
+				 strerror(*found ? (*found)->error : ENOMEM));
+	return 0;
+}
+
+int mapping_prepare(struct mappings *mappings, struct mapping *mapping,
+		    const struct wire_tensor *tensor)
+{
 	uint64_t used = (uint64_t)tensor_count(tensor) * dtype_size(tensor->dtype);
 
-	if (!mapping || mapping->error)
-		return error_set(err, CLQ_ENOMEM, "the worker cannot map a buffer: %s",
-				 strerror(mapping ? mapping->error : ENOMEM));
 	if (mapping->direct || used < LEAST_DIRECT_BYTES || mapping->bytes < LEAST_DIRECT_BYTES ||
 	    used < mapping->bytes / LEAST_DIRECT_SHARE)
 		return 0;

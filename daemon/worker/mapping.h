@@ -36,8 +36,11 @@ void mapping_forget(struct mappings *mappings, uint64_t id);
 /* Frees what was forgotten, in the background. Call it again when tasks have ended. */
 void mappings_sweep(struct mappings *mappings);
 
-/* Finds the tensor's buffer, and makes it direct if that pays. May return NOT_YET. */
-int mapping_prepare(struct mappings *mappings, const struct wire_tensor *tensor,
-		    struct mapping **found, struct clq_error *err);
+int mapping_find(struct mappings *mappings, uint64_t id, struct mapping **found,
+		 struct clq_error *err);
+
+/* Makes the buffer direct if that pays for the tensor. Returns 0 or NOT_YET. */
+int mapping_prepare(struct mappings *mappings, struct mapping *mapping,
+		    const struct wire_tensor *tensor);
 
 #endif

@@ -14,6 +14,20 @@
 /* Every search is linear, so their number is bounded. */
 #define MOST_UNUSED_ARRAYS 256
 
+bool content_equal(const struct content *a, const struct content *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+bool content_overlaps(const struct content *a, const struct content *b)
+{
+	if (a->buffer != b->buffer)
+		return false;
+	struct span x = region_span(&a->shape), y = region_span(&b->shape);
+
+	return x.begin < y.end && y.begin < x.end;
+}
+
 void pool_init(struct pool *pool, const struct opencl *cl, struct tasks *tasks)
 {
 	*pool = (struct pool){ .cl = cl, .tasks = tasks };
@@ -101,7 +115,7 @@ static struct array *cached_find(struct pool *pool, uint32_t uid, uint64_t bytes
 		if (!array->filled || array->content.buffer != wanted->buffer)
 			continue;
 		if (array->uid == uid && array->bytes <= bytes &&
-		    memcmp(&array->content, wanted, sizeof(*wanted)) == 0)
+		    content_equal(&array->content, wanted))
 			found = array;
 		else if (!array->users && array->content.generation != wanted->generation &&
 			 (!array->content.job || array->content.job == wanted->job))
@@ -167,14 +181,13 @@ struct array *pool_take(struct pool *pool, uint32_t uid, uint64_t bytes,
 	return array;
 }
 
-void pool_fill(struct pool *pool, struct array *array, const struct content *content)
+void pool_write(struct pool *pool, struct array *array, const struct content *content)
 {
-	struct array *twin;
+	struct array *stale;
 
-	TAILQ_FOREACH(twin, &pool->arrays, link)
-		if (twin->filled && !twin->users &&
-		    memcmp(&twin->content, content, sizeof(*content)) == 0)
-			twin->filled = false;
+	TAILQ_FOREACH(stale, &pool->arrays, link)
+		if (stale->filled && !stale->dirty && content_overlaps(&stale->content, content))
+			stale->filled = false;
 	array->content = *content;
 	array->filled = true;
 }
@@ -201,5 +214,5 @@ void pool_forget_job(struct pool *pool, uint64_t job)
 	struct array *array;
 
 	TAILQ_FOREACH(array, &pool->arrays, link)
-		array->filled &= array->content.job != job;
+		array->filled &= array->dirty || array->content.job != job;
 }

@@ -11,12 +11,15 @@
 
 #include <sys/queue.h>
 
-/* Has no padding, and is compared as bytes. */
+/* Has no padding. */
 struct content {
 	uint64_t buffer, generation;
 	uint64_t job; /* not 0: only this job may rely on it */
 	struct region_shape shape;
 };
+
+bool content_equal(const struct content *a, const struct content *b);
+bool content_overlaps(const struct content *a, const struct content *b);
 
 struct array {
 	TAILQ_ENTRY(array) link;
@@ -28,7 +31,9 @@ struct array {
 	cl_mem memory;
 	void *pages; /* behind it, on a CPU */
 	bool filled; /* with content, and so not to be written */
+	bool dirty;  /* the host does not have that content yet */
 	struct content content;
+	uint64_t own_bytes; /* from its start, known to hold nothing that another user left */
 };
 
 struct pool {
@@ -51,8 +56,8 @@ struct array *pool_take(struct pool *pool, uint32_t uid, uint64_t bytes,
 /* array may be NULL. */
 void pool_give_back(struct pool *pool, struct array *array);
 
-/* Notes what an array now holds. An older copy, as each repeat of a job leaves, becomes spare. */
-void pool_fill(struct pool *pool, struct array *array, const struct content *content);
+/* Records that the array holds a new value of content, and that all copies of the old are stale. */
+void pool_write(struct pool *pool, struct array *array, const struct content *content);
 
 /* Forgets the contents that come from a buffer, or that only a job could rely on. */
 void pool_forget_buffer(struct pool *pool, uint64_t buffer);

@@ -72,7 +72,7 @@ struct checkpoint {
 	uint64_t panel;
 	uint64_t share_bytes; /* the memory and the rung that the op's panels were planned for */
 	uint32_t rung;
-	uint32_t reserved;
+	uint32_t snapshot; /* of the carries, counted from 1 */
 };
 
 struct worker_job {
@@ -106,7 +106,7 @@ struct worker_slice {
 	uint64_t bytes;	  /* of a transfer */
 	uint8_t kind;	  /* enum slice_kind */
 	uint8_t smallest; /* it could not have been cut further */
-	char name[14];	  /* "upload", "multiply" */
+	char name[22];	  /* "upload", "multiply" */
 };
 
 /* The turn's commands follow, all of them. A turn for an unknown job is WORKER_FAILED. */

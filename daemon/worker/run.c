@@ -3,13 +3,11 @@
 #include "ops/plan.h"
 #include "wire/error.h"
 
-#include <string.h>
-
 void run_begin(struct run *run, uint64_t panel_index)
 {
 	run->panel_index = run->safe_index = panel_index;
 	run->equipped = false;
-	memset(run->arrays, 0, sizeof(run->arrays));
+	plan_panel(&run->plan, panel_index, &run->panel);
 }
 
 static void array_drop(struct run *run, struct engine *engine, uint32_t slot)
@@ -41,6 +39,20 @@ static struct content content_of(const struct run *run, const struct region *reg
 
 	return (struct content){ tensor->buffer, lasting ? tensor->generation : region->version,
 				 lasting ? 0 : run->job, region->shape };
+}
+
+bool run_mark_overlaps(struct run *run)
+{
+	bool any = false;
+
+	for (uint32_t i = 0; i < run->panel.phase_count; i++) {
+		if (!phase_is_transfer(&run->panel.phases[i]))
+			continue;
+		struct content content = content_of(run, &run->panel.phases[i].args.region);
+
+		any |= holds_mark_overlaps(run->holds, &content);
+	}
+	return any;
 }
 
 /* Inputs first, so that their cached copies are not evicted for the rest. */
@@ -80,23 +92,20 @@ static void stage_set(struct run *run)
 
 	while (phase_is_cached(run, phase))
 		phase = &run->panel.phases[++run->phase_index];
-	run->stage = (struct stage){ .phase = phase, .uid = run->uid };
+	run->stage = (struct stage){ .phase = phase };
 	if (phase->kind == PHASE_KERNEL)
 		run->stage.program = run->kernels->programs[phase->kernel];
 	if (phase_is_transfer(phase))
 		run->stage.host = run->host[phase->args.region.slot];
 	for (int i = 0; i < KERNEL_ARRAYS; i++)
-		if (run->arrays[phase->arrays[i]])
-			run->stage.arrays[i] = run->arrays[phase->arrays[i]]->memory;
+		run->stage.arrays[i] = run->arrays[phase->arrays[i]];
 }
 
 static int panel_equip(struct run *run, struct engine *engine, struct clq_error *err)
 {
 	const struct panel *panel = &run->panel;
-	int rc;
+	int rc = arrays_take(run, engine, err);
 
-	plan_panel(&run->plan, run->panel_index, &run->panel);
-	rc = arrays_take(run, engine, err);
 	if (rc)
 		return rc;
 	run->equipped = true;
@@ -128,28 +137,56 @@ int run_prepare(struct run *run, struct engine *engine, struct clq_error *err)
 	return rc;
 }
 
+static void transfer_finish(struct run *run, struct engine *engine, const struct phase *phase)
+{
+	struct content content = content_of(run, &phase->args.region);
+	struct array *array = run->arrays[phase->arrays[0]];
+
+	if (phase->kind == PHASE_UPLOAD) {
+		array->content = content;
+		array->filled = true;
+	} else {
+		pool_write(&engine->pool, array, &content);
+		array_drop(run, engine, phase->arrays[0]);
+	}
+}
+
+/* Returns true if the phase is a download that can be left for later. */
+static bool download_defer(struct run *run, struct engine *engine, const struct phase *phase)
+{
+	if (!run->holds || phase->kind != PHASE_DOWNLOAD)
+		return false;
+	const struct region *region = &phase->args.region;
+	struct content content = content_of(run, region);
+	struct held held = { run->arrays[phase->arrays[0]], run->host[region->slot], *region,
+			     (run->plan.op->flags & WIRE_OP_INTERMEDIATE) != 0, false };
+
+	if (!holds_add(run->holds, &engine->pool, &held, &content))
+		return false;
+	run->arrays[phase->arrays[0]] = NULL;
+	return true;
+}
+
 static void phase_finish(struct run *run, struct engine *engine)
 {
 	const struct panel *panel = &run->panel;
 	const struct phase *phase = run->stage.phase;
 
-	if (phase_is_transfer(phase)) {
-		struct content content = content_of(run, &phase->args.region);
-
-		pool_fill(&engine->pool, run->arrays[phase->arrays[0]], &content);
-		if (phase->kind == PHASE_DOWNLOAD)
-			array_drop(run, engine, phase->arrays[0]);
-	}
+	if (phase_is_transfer(phase))
+		transfer_finish(run, engine, phase);
 	run->done_weight += phase_weight(phase, &engine->cl.caps);
 	run->stage.phase = NULL;
 	if (++run->phase_index == panel->loop_end && ++run->loops_done < panel->loop_count)
 		run->phase_index = panel->loop_begin;
-	if (run->phase_index < panel->phase_count)
+	if (run->phase_index < panel->phase_count &&
+	    !download_defer(run, engine, &panel->phases[run->phase_index]))
 		return;
 	run->equipped = false;
 	run->panel_index++;
 	if (panel->last)
 		run->safe_index = run->panel_index;
+	if (!run_has_ended(run))
+		plan_panel(&run->plan, run->panel_index, &run->panel);
 }
 
 int run_slice(struct run *run, struct engine *engine, uint64_t budget_ns,

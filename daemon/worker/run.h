@@ -2,7 +2,7 @@
 #ifndef WORKER_RUN_H
 #define WORKER_RUN_H
 
-#include "worker/stage.h"
+#include "worker/holds.h"
 
 struct run {
 	/* The caller fills in these, and calls run_begin. */
@@ -11,12 +11,13 @@ struct run {
 	const struct mapping *host[WIRE_SLOTS];
 	uint64_t job;
 	uint32_t uid;
+	struct holds *holds; /* not NULL: where the output of its one panel may stay */
 
 	uint64_t panel_index;
 	uint64_t safe_index; /* the outputs of the panels before this one are with the host */
 	struct panel panel;
 	struct array *arrays[PLAN_ARRAYS];
-	bool equipped; /* the panel is laid out, and has its arrays */
+	bool equipped; /* the panel has its arrays */
 	uint32_t phase_index;
 	uint64_t loops_done;
 	double weight, done_weight;
@@ -29,6 +30,10 @@ void run_begin(struct run *run, uint64_t panel_index);
 void run_end(struct run *run, struct engine *engine);
 
 bool run_has_ended(const struct run *run);
+
+/* Marks the held outputs that must reach the host before this run. Returns whether there are any.
+ */
+bool run_mark_overlaps(struct run *run);
 
 /* Gets ready for the next slice, with no command. May return NOT_YET. */
 int run_prepare(struct run *run, struct engine *engine, struct clq_error *err);

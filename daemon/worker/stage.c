@@ -23,8 +23,6 @@ double phase_weight(const struct phase *phase, const struct device_caps *caps)
 {
 	if (phase->kind == PHASE_KERNEL)
 		return (double)phase->tiles * phase->steps;
-	if (phase->kind == PHASE_CHECK)
-		return 1;
 	return (double)transfer_tiles(phase) * (caps->is_cpu ? 0.5 : 50);
 }
 
@@ -107,7 +105,8 @@ static int kernel_slice(const struct stage *stage, struct engine *engine, const 
 			    .groups = slice->tiles },
 	};
 
-	memcpy(command.launch.arrays, stage->arrays, sizeof(stage->arrays));
+	for (int i = 0; i < KERNEL_ARRAYS; i++)
+		command.launch.arrays[i] = stage->arrays[i] ? stage->arrays[i]->memory : NULL;
 	return command_run(&engine->commander, &command, outcome, err);
 }
 
@@ -135,11 +134,11 @@ static int transfer_slice(const struct stage *stage, struct engine *engine,
 	const struct command command = {
 		.kind = up ? SLICE_UPLOAD : SLICE_DOWNLOAD,
 		.predicted_ns = slice->predicted_ns,
-		.memory = stage->arrays[0],
+		.memory = stage->arrays[0]->memory,
 		.offset_bytes = begin,
 		.bytes = bytes,
 		.host = stage->staged
-				? staging_claim(&engine->staging, stage->uid, bytes)
+				? staging_claim(&engine->staging, stage->arrays[0]->uid, bytes)
 				: buffer + region->shape.offset * region->shape.element_bytes +
 					  begin,
 	};
@@ -171,30 +170,55 @@ static int paced_slice(struct stage *stage, struct engine *engine, uint64_t budg
 		pace_learn(pace, &slice, outcome->timing.ns, budget_ns);
 	engine->calibration.changed = true;
 	record->smallest = slice.tiles == 1 && slice.steps == 1;
-	stage->ended = slicer_advance(&stage->grid, &stage->cursor, &slice);
+	stage->swept = slicer_advance(&stage->grid, &stage->cursor, &slice);
 	return 0;
+}
+
+/*
+ * A download ends with a check, as the device may die at any time. It also begins with one if a
+ * kernel that did not run would leave the array with what some earlier owner had put there.
+ */
+static int check_slice(struct stage *stage, struct engine *engine, struct outcome *outcome,
+		       struct clq_error *err)
+{
+	bool is_last = stage->swept || stage->phase->kind == PHASE_CHECK;
+	int rc = command_check(&engine->commander, outcome, err);
+
+	if (!rc && !is_last)
+		stage->arrays[0]->own_bytes = region_bytes(&stage->phase->args.region);
+	stage->ended = is_last;
+	return rc;
+}
+
+static bool check_is_due(const struct stage *stage)
+{
+	const struct phase *phase = stage->phase;
+
+	if (phase->kind != PHASE_DOWNLOAD)
+		return phase->kind == PHASE_CHECK;
+	return stage->swept || stage->arrays[0]->own_bytes < region_bytes(&phase->args.region);
 }
 
 int stage_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
 		struct worker_slice *record, struct clq_error *err)
 {
-	static const char *const names[] = {
-		[PHASE_UPLOAD] = "upload", [PHASE_DOWNLOAD] = "download", [PHASE_CHECK] = "check"
-	};
 	enum phase_kind kind = stage->phase->kind;
 	struct outcome outcome = { 0 };
+	const char *name = "check";
 	int rc;
 
 	*record = (struct worker_slice){ .kind = SLICE_KERNEL, .smallest = true };
-	snprintf(record->name, sizeof(record->name), "%s",
-		 kind == PHASE_KERNEL ? stage->program->spec.source->name : names[kind]);
-	if (kind == PHASE_CHECK) {
+	if (check_is_due(stage)) {
 		record->kind = SLICE_DOWNLOAD;
-		rc = command_check(&engine->commander, &outcome, err);
-		stage->ended = true;
+		rc = check_slice(stage, engine, &outcome, err);
 	} else {
+		name = kind == PHASE_KERNEL   ? stage->program->spec.source->name
+		       : kind == PHASE_UPLOAD ? "upload"
+					      : "download";
 		rc = paced_slice(stage, engine, budget_ns, record, &outcome, err);
+		stage->ended = stage->swept && kind != PHASE_DOWNLOAD;
 	}
+	snprintf(record->name, sizeof(record->name), "%s", name);
 	record->start_ns = outcome.start_ns;
 	record->duration_ns = outcome.timing.ns;
 	return rc;

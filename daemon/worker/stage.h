@@ -9,10 +9,9 @@ struct stage {
 	const struct phase *phase;
 	const struct program *program; /* of a kernel */
 	const struct mapping *host;    /* of a transfer */
-	cl_mem arrays[KERNEL_ARRAYS];
-	uint32_t uid;
+	struct array *arrays[KERNEL_ARRAYS];
 
-	bool begun, ended;
+	bool begun, swept, ended;
 	bool staged;
 	struct grid grid;
 	struct cursor cursor;

@@ -182,7 +182,7 @@ static void turn_continue(struct worker *worker)
 	if (rc == CLQ_EDEVICE)
 		worker_lost(worker, job->id, &job->error);
 	worker->slice_count += rc == 0;
-	if (rc || job_is_done(job) || worker->slice_count == TURN_SLICES ||
+	if (rc < 0 || job_is_done(job) || worker->slice_count == TURN_SLICES ||
 	    clock_now_ns() >= worker->turn_end_ns)
 		turn_end(worker);
 }

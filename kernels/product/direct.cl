@@ -68,6 +68,9 @@ KERNEL direct(SLICE, const struct direct_args args, global const stored *restric
 				at[i] = start + (mine < patch.column_end ? mine : column) * across;
 				sum[i] = stretch.resume ? sums[at[i].x] : (element)0;
 			}
+#if LOCAL > 1
+#pragma unroll 8
+#endif
 			for (uint k = stretch.begin / PARTS; k < stretch.end / PARTS; k++) {
 				UNROLL
 				for (uint i = 0; i < ABREAST; i++)

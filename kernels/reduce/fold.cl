@@ -6,6 +6,10 @@
  *
  * A tile is args.per_item lanes per item, and a step is FOLD_STEP_STATES states of a lane.
  */
+
+/* A GPU item fetches this many states at once, or it would wait out the latency of each. */
+#define AHEAD (LOCAL == 1 ? 1 : FAMILY == FAMILY_SUM ? 8 : 4)
+
 INLINE struct state state_load(global const real *states, uint per_field, uint at)
 {
 	struct state state;
@@ -71,15 +75,25 @@ INLINE void lane_fold(const struct fold_args *args, uint4 slice, uint index,
 	else
 		state = state_load(carry, carried, index);
 	for (uint part = first + slice.y * FOLD_STEP_STATES * args->lanes; part < end;
-	     part += args->lanes) {
-		struct state other =
-			state_load(states, args->states, start + walk_to(&args->part, part).x);
+	     part += AHEAD * args->lanes) {
+		struct state others[AHEAD];
 
+		UNROLL
+		for (uint i = 0; i < AHEAD; i++) {
+			uint at = walk_to(&args->part, min(part + i * args->lanes, end - 1)).x;
+
+			others[i] = state_load(states, args->states, start + at);
+		}
+		UNROLL
+		for (uint i = 0; i < AHEAD; i++) {
+			if (part + i * args->lanes >= end)
+				break;
 #if FAMILY == FAMILY_EXTREME
-		if (args->element_weight)
-			index_widen(&other, args, part);
+			if (args->element_weight)
+				index_widen(&others[i], args, part + i * args->lanes);
 #endif
-		state_merge(&state, &other);
+			state_merge(&state, &others[i]);
+		}
 	}
 	if (args->last && slice.z == slice.w)
 		output_write(&state, args, output, out);

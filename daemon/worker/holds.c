@@ -1,0 +1,101 @@
+#include "worker/holds.h"
+
+#include <string.h>
+
+/* Of the memory limit, for one job. */
+#define MOST_HELD_SHARE 4
+
+static void held_release(struct holds *holds, struct pool *pool, struct held *held, bool delivered)
+{
+	struct array *array = held->array;
+
+	array->dirty = false;
+	array->filled = delivered;
+	holds->bytes -= array->bytes;
+	pool->reserved_bytes -= array->bytes;
+	pool_give_back(pool, array);
+	*held = holds->items[--holds->count];
+}
+
+bool holds_add(struct holds *holds, struct pool *pool, const struct held *held,
+	       const struct content *content)
+{
+	uint64_t bytes = held->array->bytes;
+
+	for (uint32_t i = holds->count; i-- > 0;)
+		if (content_equal(&holds->items[i].array->content, content))
+			held_release(holds, pool, &holds->items[i], false);
+	if (holds->count == MOST_HELD || holds->bytes + bytes > pool->limit_bytes / MOST_HELD_SHARE)
+		return false;
+	pool_write(pool, held->array, content);
+	held->array->dirty = true;
+	holds->items[holds->count++] = *held;
+	holds->bytes += bytes;
+	pool->reserved_bytes += bytes;
+	return true;
+}
+
+bool holds_mark_overlaps(struct holds *holds, const struct content *content)
+{
+	bool any = false;
+
+	for (struct held *held = holds->items; held < holds->items + holds->count; held++) {
+		held->due |= content_overlaps(&held->array->content, content) &&
+			     !content_equal(&held->array->content, content);
+		any |= held->due;
+	}
+	return any;
+}
+
+void holds_mark_all(struct holds *holds, bool intermediates_too)
+{
+	for (struct held *held = holds->items; held < holds->items + holds->count; held++)
+		held->due |= intermediates_too || !held->intermediate;
+}
+
+static struct held *due_find(struct holds *holds)
+{
+	for (struct held *held = holds->items; held < holds->items + holds->count; held++)
+		if (held->due)
+			return held;
+	return NULL;
+}
+
+static void stage_set(struct holds *holds)
+{
+	struct held *held = holds->sending = due_find(holds);
+
+	memset(&holds->phase, 0, sizeof(holds->phase));
+	holds->phase.kind = held ? PHASE_DOWNLOAD : PHASE_CHECK;
+	holds->stage = (struct stage){ .phase = &holds->phase };
+	if (held) {
+		holds->phase.args.region = held->region;
+		holds->stage.host = held->host;
+		holds->stage.arrays[0] = held->array;
+	}
+}
+
+int holds_slice(struct holds *holds, struct engine *engine, uint64_t budget_ns,
+		struct worker_slice *record, bool *ended, struct clq_error *err)
+{
+	int rc;
+
+	if (!holds->stage.phase)
+		stage_set(holds);
+	rc = stage_slice(&holds->stage, engine, budget_ns, record, err);
+	*ended = false;
+	if (rc || !holds->stage.ended)
+		return rc;
+	if (holds->sending)
+		held_release(holds, &engine->pool, holds->sending, true);
+	holds->stage.phase = NULL;
+	*ended = !due_find(holds);
+	return 0;
+}
+
+void holds_clear(struct holds *holds, struct pool *pool)
+{
+	while (holds->count)
+		held_release(holds, pool, holds->items, false);
+	holds->stage.phase = NULL;
+}
