@@ -12,6 +12,7 @@
 
 /* Whole waves may leave this much of a slice unused before their steps are cut as well. */
 #define LEAST_FILL 0.8
+#define BAND_CHOICES 5
 
 /* A saved rate is that of long slices. A short one also pays for its launch. */
 #define LAUNCH_NS 100e3
@@ -35,27 +36,33 @@ static double pace_allowed_units(const struct pace *pace, uint64_t budget_ns)
 		    1);
 }
 
-/* The waves of a band that goes in the fewest slices that are each well filled. */
-static double band_waves(double waves_per_slice)
+/* The fewest waves whose steps divide into well-filled slices; room is in steps of one wave. */
+static double band_waves(double room, double steps)
 {
-	double room = waves_per_slice * ceil(1 / waves_per_slice);
+	double least = fmax(floor(room / steps), 1), best = least, best_fill = 0;
 
-	while (floor(room) < LEAST_FILL * room)
-		room += waves_per_slice;
-	return floor(room);
+	for (int more = 0; more < BAND_CHOICES && best_fill < LEAST_FILL; more++) {
+		double waves = least + more;
+		double fill =
+			waves > room ? 0 : waves * steps / ceil(steps / floor(room / waves)) / room;
+
+		if (fill > best_fill) {
+			best = waves;
+			best_fill = fill;
+		}
+	}
+	return best;
 }
 
 static uint64_t band_end(const struct grid *grid, const struct cursor *cursor, uint64_t wave,
 			 double allowed)
 {
 	uint64_t most = MIN(grid->most_tiles / wave * wave, grid->tiles - cursor->band_begin);
-	double steps_per_wave = floor(allowed / (double)wave);
-	double waves;
 
 	if (cursor->band_end > cursor->band_begin)
 		return cursor->band_end;
-	waves = steps_per_wave < 1 ? 1 : band_waves(steps_per_wave / grid->steps);
-	waves = fmax(fmin(waves, steps_per_wave), 1);
+	double waves = band_waves(floor(allowed / (double)wave), grid->steps);
+
 	return cursor->band_begin + (uint64_t)fmin(waves * (double)wave, (double)most);
 }
 
@@ -121,12 +128,15 @@ static void jitter_learn(struct pace *pace, double excess)
 			       : JITTER_DECAY * pace->jitter + (1 - JITTER_DECAY) * excess;
 }
 
-void pace_learn(struct pace *pace, const struct slice *slice, uint64_t took_ns, uint64_t budget_ns)
+void pace_learn(struct pace *pace, const struct slice *slice, struct timing timing,
+		uint64_t budget_ns)
 {
-	double took = fmax((double)took_ns, 1), rate = took / slice->units;
+	double took = fmax((double)timing.ns, 1), rate = took / slice->units;
 	double target = pace_target_ns(pace, budget_ns);
 	bool growing = slice->units > 1.5 * pace->size;
 
+	if (timing.doubtful && (pace->size == 0 || rate <= pace->ns_per_unit))
+		return;
 	pace->agrees =
 		pace->saved_ns_per_unit > 0 &&
 		took <= LAUNCH_NS + 2 * pace->saved_ns_per_unit * fmax(slice->units, slice->wave);
@@ -144,7 +154,7 @@ void pace_learn(struct pace *pace, const struct slice *slice, uint64_t took_ns, 
 			rate > pace->ns_per_unit || growing ? rate : (pace->ns_per_unit + rate) / 2;
 	}
 	if (slice->full_size || took > target)
-		pace->size = slice->units;
+		pace->size = slice->light ? fmin(slice->units, fmax(pace->size, 1)) : slice->units;
 }
 
 void pace_doubt(struct pace *pace, uint64_t budget_ns)

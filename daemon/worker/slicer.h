@@ -9,8 +9,7 @@
 #ifndef WORKER_SLICER_H
 #define WORKER_SLICER_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "worker/stopwatch.h"
 
 struct grid {
 	uint64_t tiles;
@@ -55,7 +54,8 @@ bool slicer_advance(const struct grid *grid, struct cursor *cursor, const struct
 /* The fraction of the grid that is done. */
 double slicer_progress(const struct grid *grid, const struct cursor *cursor);
 
-void pace_learn(struct pace *pace, const struct slice *slice, uint64_t took_ns, uint64_t budget_ns);
+void pace_learn(struct pace *pace, const struct slice *slice, struct timing timing,
+		uint64_t budget_ns);
 
 /* For when the rate may no longer hold: the next slice is safe on a device four times slower. */
 void pace_doubt(struct pace *pace, uint64_t budget_ns);

@@ -165,9 +165,7 @@ static int paced_slice(struct stage *stage, struct engine *engine, uint64_t budg
 
 	if (rc)
 		return rc;
-	if (!outcome->timing.doubtful ||
-	    (slice.predicted_ns && outcome->timing.ns > slice.predicted_ns))
-		pace_learn(pace, &slice, outcome->timing.ns, budget_ns);
+	pace_learn(pace, &slice, outcome->timing, budget_ns);
 	engine->calibration.changed = true;
 	record->smallest = slice.tiles == 1 && slice.steps == 1;
 	stage->swept = slicer_advance(&stage->grid, &stage->cursor, &slice);
