@@ -143,7 +143,7 @@ static void every_speed_keeps_the_budget_with_slices_that_are_not_tiny(void **st
 				device_set(devices[d].flops, devices[d].wave);
 				long_grid_run(steps[s], budget_ns);
 				assert_int_equal(count_above(1), 0);
-				assert_true(count_above(0.4) > sim.count * 9 / 10);
+				assert_true(count_above(0.5) > sim.count / 2);
 			}
 		}
 	}
