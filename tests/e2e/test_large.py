@@ -92,7 +92,7 @@ def test_the_worker_stays_within_the_limit_at_ten_times_its_size(start_daemon, l
         while job.progress() < 1 and job.info().state != "failed":
             peak = max(peak, memory_bytes(worker))
         assert (job.wait() == value).all()
-    assert limit // 8 < layer.shared.peak_bytes <= limit
+    assert limit // 8 < layer.shared.peak_bytes <= limit + 4  # and the completion counter
     assert peak - overhead <= limit + 16 * MIB
 
 

@@ -63,6 +63,7 @@ def reduce(conn, kind, x, axes=None, *, axis=0, keepdims=1, **given):
         lacks("the last index of a tie")
     if given.get("noop_with_empty_axes"):
         lacks("a reduction over no axes")
+    axes = axes if np.size(axes) else None  # an empty list means all axes
     return conn.reduce(kind, x, axis if kind.startswith("arg") else axes, keepdims=keepdims)
 
 

@@ -1,14 +1,78 @@
 """GEMM, convolution and reductions on NumPy arrays, run by clqd in slices.
 
-with clq.Connection() as conn:
-    a = conn.array(values, "float32")  # in shared memory
-    product = conn.matmul(a, a.T)
-    job = conn.submit_reduce("sum", a, axis=0)
+    a = clq.array(values, "float32")  # in shared memory; ordinary arrays work too
+    product = clq.matmul(a, a.T)
+    job = clq.submit_reduce("sum", a, axis=0)
     sums = job.wait()
+
+The functions are the methods of a Connection that is opened at the first call.
 """
 
 from ._abi import Code, Error
+from ._chain import Chain
 from ._connection import Connection
+from ._default import default_connection
+from ._default import of_kind as _of_kind
+from ._default import on_default as _on_default
 from ._job import Job, JobInfo
 
-__all__ = ["Code", "Connection", "Error", "Job", "JobInfo"]
+zeros = _on_default(Connection.zeros)
+array = _on_default(Connection.array)
+keep = _on_default(Connection.keep)
+changed = _on_default(Connection.changed)
+chain = _on_default(Connection.chain)
+
+matmul = _on_default(Connection.matmul)
+conv = _on_default(Connection.conv)
+reduce = _on_default(Connection.reduce)
+submit_matmul = _on_default(Connection.submit_matmul)
+submit_conv = _on_default(Connection.submit_conv)
+submit_reduce = _on_default(Connection.submit_reduce)
+
+sum = _of_kind(reduce, "sum")
+mean = _of_kind(reduce, "mean")
+var = _of_kind(reduce, "var")
+std = _of_kind(reduce, "std")
+prod = _of_kind(reduce, "prod")
+min = _of_kind(reduce, "min")
+max = _of_kind(reduce, "max")
+argmin = _of_kind(reduce, "argmin")
+argmax = _of_kind(reduce, "argmax")
+norm1 = _of_kind(reduce, "norm1")
+norm2 = _of_kind(reduce, "norm2")
+sumsq = _of_kind(reduce, "sumsq")
+logsumexp = _of_kind(reduce, "logsumexp")
+
+__all__ = [
+    "Chain",
+    "Code",
+    "Connection",
+    "Error",
+    "Job",
+    "JobInfo",
+    "default_connection",
+    "zeros",
+    "array",
+    "keep",
+    "changed",
+    "chain",
+    "matmul",
+    "conv",
+    "reduce",
+    "submit_matmul",
+    "submit_conv",
+    "submit_reduce",
+    "sum",
+    "mean",
+    "var",
+    "std",
+    "prod",
+    "min",
+    "max",
+    "argmin",
+    "argmax",
+    "norm1",
+    "norm2",
+    "sumsq",
+    "logsumexp",
+]

@@ -6,6 +6,7 @@ import functools
 import os
 from typing import Any
 
+SONAME = "libclq-client.so.0"
 MAX_RANK = 8
 MAX_CONV_AXES = 3
 
@@ -101,6 +102,10 @@ class ReduceDesc(Descriptor):
     ]
 
 
+class Link(c.Structure):
+    _fields_ = [*_fields(c.c_uint32, "op flags"), ("desc", c.c_void_p)]
+
+
 class JobOptions(Descriptor):
     _fields_ = [
         *_fields(c.c_uint32, "size flags"),
@@ -135,6 +140,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "buffer_data": (_P, _P),
     "buffer_keep": (None, _P),
     "buffer_changed": (None, _P),
+    "submit_chain": (c.c_int, _P, _P, c.c_uint32, c.c_uint64, _P, _P, _P),
     "job_wait": (c.c_int, _P, c.c_int, _P),
     "job_info": (None, _P, _P),
     "job_log": (c.c_char_p, _P),
@@ -148,11 +154,14 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 
 @functools.cache
 def library() -> c.CDLL:
-    """libclq-client: the file that $CLQ_LIBRARY names, else the system's."""
-    loaded = c.CDLL(os.environ.get("CLQ_LIBRARY") or "libclq-client.so.0")
+    """libclq-client: the file that $CLQ_LIBRARY names, else the wheel's own, else the system's."""
+    bundled = os.path.join(os.path.dirname(__file__), SONAME)
+    loaded = c.CDLL(
+        os.environ.get("CLQ_LIBRARY") or (bundled if os.path.exists(bundled) else SONAME)
+    )
     for name, (result, *parameters) in _PROTOTYPES.items():
-        function = getattr(loaded, f"clq_{name}")
-        function.restype, function.argtypes = result, parameters
+        if function := getattr(loaded, f"clq_{name}", None):  # an older library lacks some
+            function.restype, function.argtypes = result, parameters
     return loaded
 
 

@@ -6,31 +6,36 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, ParamSpec
+from typing import Any, Concatenate, Literal, ParamSpec
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _abi, _descriptors
+from . import _abi, _descriptors, _operations
 from ._abi import call
-from ._descriptors import PerAxis
+from ._chain import Chain
 from ._handle import Handle
 from ._job import Job
-from ._tensor import DTYPES, Array, Buffer, as_input, check_output, describe, shared_buffer
+from ._operations import Request
+from ._tensor import Array, Buffer, shared_buffer
 
 P = ParamSpec("P")
 
 
-def _waiting(submit: Callable[P, Job]) -> Callable[P, Array]:
-    def run(*args: P.args, **kwargs: P.kwargs) -> Array:
-        job = submit(*args, **kwargs)
-        try:
-            return job.wait()
-        finally:
-            job._close()  # cancels it, if the wait was interrupted
+def _submitting(operation: Callable[P, Request]) -> Callable[Concatenate["Connection", P], Job]:
+    def submit(self: "Connection", /, *args: P.args, **kwargs: P.kwargs) -> Job:
+        return self._submit(operation(*args, **kwargs))
 
-    run.__doc__ = f"Calls {submit.__name__}, waits, and returns the output."
-    run.__wrapped__ = submit  # type: ignore[attr-defined]
+    _operations.document_method(submit, operation)
+    submit.__name__ = f"submit_{operation.__name__}"
+    return submit
+
+
+def _waiting(operation: Callable[P, Request]) -> Callable[Concatenate["Connection", P], Array]:
+    def run(self: "Connection", /, *args: P.args, **kwargs: P.kwargs) -> Array:
+        return self._submit(operation(*args, **kwargs))._finish()
+
+    _operations.document_method(run, operation)
     return run
 
 
@@ -93,90 +98,31 @@ class Connection:
         with self._handle.use():
             _abi.library().clq_buffer_changed(shared_buffer(array, self._handle).pointer)
 
-    def submit_matmul(
-        self,
-        a: npt.ArrayLike,
-        b: npt.ArrayLike,
-        c: npt.ArrayLike | None = None,
-        *,
-        alpha: complex = 1,
-        beta: complex | None = None,
-        conj_a: bool = False,
-        conj_b: bool = False,
-        out: Array | None = None,
-        **options: Any,
+    matmul = _waiting(_operations.matmul)
+    conv = _waiting(_operations.conv)
+    reduce = _waiting(_operations.reduce)
+    submit_matmul = _submitting(_operations.matmul)
+    submit_conv = _submitting(_operations.conv)
+    submit_reduce = _submitting(_operations.reduce)
+
+    def chain(self) -> Chain:
+        """An empty chain of operations, to be run as one job."""
+        return Chain(self)
+
+    def _submit(self, request: Request) -> Job:
+        arrays = request.bind(self._handle, np.empty)
+        arguments = [ctypes.byref(request.desc)]
+        return self._start(f"submit_{request.op}", arguments, arrays, request.options)
+
+    def _start(
+        self, function: str, arguments: Sequence[Any], arrays: list[Array], options: dict[str, Any]
     ) -> Job:
-        """alpha * a @ b + beta * c. beta is 1 if c is given, else 0. c may be out."""
-        beta = int(c is not None) if beta is None else beta
-        desc = _descriptors.gemm(alpha, beta, conj_a, conj_b)
-        return self._submit("gemm", desc, {"a": a, "b": b, "c": c}, out, options)
-
-    def submit_conv(
-        self,
-        x: npt.ArrayLike,
-        w: npt.ArrayLike,
-        bias: npt.ArrayLike | None = None,
-        *,
-        stride: PerAxis = 1,
-        pad: PerAxis | str = 0,
-        dilation: PerAxis = 1,
-        groups: int = 1,
-        relu: bool = False,
-        boundary: str = "zero",
-        steps: int = 1,
-        out: Array | None = None,
-        **options: Any,
-    ) -> Job:
-        """Cross-correlates x (N,C,spatial) with w (O,C/groups,spatial) over 1 to 3 axes.
-
-        `pad` is also "same", or all the starts and then all the ends. `boundary` is zero, wrap or
-        edge. Each of `steps` after the first takes the last output as its x.
-        """
-        desc = _descriptors.conv(np.ndim(x), stride, pad, dilation, groups, relu, boundary, steps)
-        return self._submit("conv", desc, {"x": x, "w": w, "bias": bias}, out, options)
-
-    def submit_reduce(
-        self,
-        kind: str,
-        x: npt.ArrayLike,
-        axis: PerAxis | None = None,
-        *,
-        keepdims: bool = False,
-        ddof: float = 0,
-        out: Array | None = None,
-        **options: Any,
-    ) -> Job:
-        """kind: sum mean var std prod min max argmin argmax norm1 norm2 sumsq logsumexp."""
-        desc = _descriptors.reduce(kind, axis, keepdims, ddof)
-        return self._submit("reduce", desc, {"x": x}, out, options)
-
-    matmul = _waiting(submit_matmul)
-    conv = _waiting(submit_conv)
-    reduce = _waiting(submit_reduce)
-
-    def _submit(
-        self,
-        op: str,
-        desc: _abi.Descriptor,
-        inputs: dict[str, npt.ArrayLike | None],
-        out: Array | None,
-        options: dict[str, Any],
-    ) -> Job:
-        job_options = _descriptors.job_options(**options)
-        arrays = {name: as_input(value) for name, value in inputs.items() if value is not None}
-        for name, array in arrays.items():
-            setattr(desc, name, describe(name, array, self._handle))
-        if out is None:
-            result = _abi.Tensor()
-            call(f"{op}_result", ctypes.byref(desc), ctypes.byref(result))
-            out = np.empty(result.shape[: result.rank], DTYPES[result.dtype])
-        check_output(out)
-        desc.out = describe("out", out, self._handle)
-        pointer = ctypes.c_void_p()
+        """Calls a clq_submit function. The job keeps `arrays` alive, and returns the last."""
+        job_options, pointer = _descriptors.job_options(**options), ctypes.c_void_p()
         with self._handle.use() as conn:
-            call(f"submit_{op}", conn, *map(ctypes.byref, (desc, job_options, pointer)))
+            call(function, conn, *arguments, ctypes.byref(job_options), ctypes.byref(pointer))
             self._handle.retain()
-            job = Job(self._handle, pointer, [*arrays.values(), out])
+            job = Job(self._handle, pointer, arrays)
             self._jobs.add(job)
         return job
 

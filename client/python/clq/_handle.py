@@ -24,6 +24,9 @@ class Handle:
 
     @contextlib.contextmanager
     def use(self) -> Iterator[ctypes.c_void_p]:
+        # Checked first: the fork may have copied the lock while another thread held it.
+        if os.getpid() != self._pid:
+            raise Error(Code.EINVAL, "the connection belongs to the parent of this process")
         try:
             with self._lock:
                 if self.closed:

@@ -1,5 +1,6 @@
 """A job that has been submitted."""
 
+import contextlib
 import ctypes
 import dataclasses
 import math
@@ -45,7 +46,7 @@ def _destroy(pointer: ctypes.c_void_p, arrays: list[Array]) -> None:
 
 
 class Job:
-    """Made by a connection's submit methods. Dropping an unfinished job cancels it."""
+    """The future that the submit methods return. Dropping an unfinished job cancels it."""
 
     def __init__(self, handle: Handle, pointer: ctypes.c_void_p, arrays: list[Array]) -> None:
         self._handle = handle
@@ -54,8 +55,25 @@ class Job:
         self._close = weakref.finalize(self, handle.release, lambda: _destroy(pointer, arrays))
 
     def wait(self, timeout: float | None = None) -> Array:
-        """Returns the output, or raises the job's Error; after `timeout` seconds, ETIMEDOUT."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        """Returns the output, or raises the job's Error; after `timeout` seconds, ETIMEDOUT.
+
+        A KeyboardInterrupt cancels the job.
+        """
+        try:
+            return self._wait_until(time.monotonic() + (math.inf if timeout is None else timeout))
+        except KeyboardInterrupt:
+            with contextlib.suppress(Error):
+                self.cancel()
+            raise
+
+    def _finish(self) -> Array:
+        """Waits for a job that nobody else holds, and leaves nothing running whatever happens."""
+        try:
+            return self.wait()
+        finally:
+            self._close()
+
+    def _wait_until(self, deadline: float) -> Array:
         while True:
             step_s = min(max(deadline - time.monotonic(), 0), _WAIT_STEP_S)
             try:
@@ -89,6 +107,10 @@ class Job:
         fields = {field.name: getattr(raw, field.name) for field in dataclasses.fields(JobInfo)}
         fields.update(state=_STATES[raw.state], device=text(raw.device), rung=text(raw.rung))
         return JobInfo(**fields)
+
+    def done(self) -> bool:
+        """Whether the job has ended, in any way, so that wait() will not block."""
+        return self.info().state not in ("queued", "running")
 
     def progress(self) -> float:
         """From 0 to 1."""

@@ -1,0 +1,105 @@
+"""Each operation's arguments. Connections, chains and the module all take theirs from here."""
+
+import ctypes
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _abi, _descriptors
+from ._descriptors import PerAxis
+from ._handle import Handle
+from ._tensor import DTYPES, Array, as_input, check_output, describe
+
+
+@dataclasses.dataclass
+class Request:
+    op: str
+    desc: _abi.Descriptor
+    inputs: dict[str, npt.ArrayLike | None]
+    out: Array | None
+    options: dict[str, Any]
+
+    def bind(self, handle: Handle, allocate: Callable[..., Array]) -> list[Array]:
+        """Fills in the descriptor's tensors. Returns the arrays behind them, the output last."""
+        given = {name: value for name, value in self.inputs.items() if value is not None}
+        arrays = {name: as_input(value) for name, value in given.items()}
+        for name, array in arrays.items():
+            setattr(self.desc, name, describe(name, array, handle))
+        out = self.out
+        if out is None:
+            result = _abi.Tensor()
+            _abi.call(f"{self.op}_result", ctypes.byref(self.desc), ctypes.byref(result))
+            out = allocate(result.shape[: result.rank], DTYPES[result.dtype])
+        check_output(out)
+        self.desc.out = describe("out", out, handle)
+        return [*arrays.values(), out]
+
+
+def document_method(method: Any, operation: Callable[..., Request]) -> None:
+    """Lets help() show the operation's parameters and text for a method that passes them on."""
+    parameters = inspect.signature(operation).parameters.values()
+    self = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    result = inspect.signature(method).return_annotation
+    method.__signature__ = inspect.Signature([self, *parameters], return_annotation=result)
+    method.__name__, method.__doc__ = operation.__name__, operation.__doc__
+
+
+def matmul(
+    a: npt.ArrayLike,
+    b: npt.ArrayLike,
+    c: npt.ArrayLike | None = None,
+    *,
+    alpha: complex = 1,
+    beta: complex | None = None,
+    conj_a: bool = False,
+    conj_b: bool = False,
+    out: Array | None = None,
+    **options: Any,
+) -> Request:
+    """alpha * a @ b + beta * c. beta is 1 if c is given, else 0. c may be out."""
+    beta = int(c is not None) if beta is None else beta
+    desc = _descriptors.gemm(alpha, beta, conj_a, conj_b)
+    return Request("gemm", desc, {"a": a, "b": b, "c": c}, out, options)
+
+
+def conv(
+    x: npt.ArrayLike,
+    w: npt.ArrayLike,
+    bias: npt.ArrayLike | None = None,
+    *,
+    stride: PerAxis = 1,
+    pad: PerAxis | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    relu: bool = False,
+    boundary: str = "zero",
+    steps: int = 1,
+    out: Array | None = None,
+    **options: Any,
+) -> Request:
+    """Cross-correlates x (N,C,spatial) with w (O,C/groups,spatial) over 1 to 3 axes.
+
+    `pad` is also "same", or all the starts and then all the ends. `boundary` is zero, wrap or
+    edge. Each of `steps` after the first takes the last output as its x.
+    """
+    desc = _descriptors.conv(np.ndim(x), stride, pad, dilation, groups, relu, boundary, steps)
+    return Request("conv", desc, {"x": x, "w": w, "bias": bias}, out, options)
+
+
+def reduce(
+    kind: str,
+    x: npt.ArrayLike,
+    axis: PerAxis | None = None,
+    *,
+    keepdims: bool = False,
+    ddof: float = 0,
+    out: Array | None = None,
+    **options: Any,
+) -> Request:
+    """kind: sum mean var std prod min max argmin argmax norm1 norm2 sumsq logsumexp."""
+    desc = _descriptors.reduce(kind, axis, keepdims, ddof)
+    return Request("reduce", desc, {"x": x}, out, options)
