@@ -98,8 +98,8 @@ static void described_init(struct described_op *out, uint32_t type, uint32_t fla
 	out->op.flags = flags;
 }
 
-int describe_gemm(const struct clq_gemm_desc *given, struct described_op *out,
-		  struct clq_error *err)
+static int describe_gemm(const struct clq_gemm_desc *given, struct described_op *out,
+			 struct clq_error *err)
 {
 	struct clq_gemm_desc desc;
 
@@ -138,8 +138,8 @@ static void pad_same(struct wire_op *op, uint32_t axis)
 	}
 }
 
-int describe_conv(const struct clq_conv_desc *given, struct described_op *out,
-		  struct clq_error *err)
+static int describe_conv(const struct clq_conv_desc *given, struct described_op *out,
+			 struct clq_error *err)
 {
 	struct wire_conv *conv = &out->op.conv;
 	struct clq_conv_desc desc;
@@ -194,8 +194,8 @@ static int axis_mask(const struct clq_reduce_desc *desc, uint32_t *mask, struct 
 	return 0;
 }
 
-int describe_reduce(const struct clq_reduce_desc *given, struct described_op *out,
-		    struct clq_error *err)
+static int describe_reduce(const struct clq_reduce_desc *given, struct described_op *out,
+			   struct clq_error *err)
 {
 	struct clq_reduce_desc desc;
 	int rc;
@@ -211,12 +211,29 @@ int describe_reduce(const struct clq_reduce_desc *given, struct described_op *ou
 	return rc ? rc : axis_mask(&desc, &out->op.reduce.axis_mask, err);
 }
 
-static int result_describe(const struct described_op *described, struct clq_tensor *out,
+int describe_op(uint32_t op, const void *desc, struct described_op *out, struct clq_error *err)
+{
+	switch (op) {
+	case CLQ_OP_GEMM:
+		return describe_gemm(desc, out, err);
+	case CLQ_OP_CONV:
+		return describe_conv(desc, out, err);
+	case CLQ_OP_REDUCE:
+		return describe_reduce(desc, out, err);
+	default:
+		return error_set(err, CLQ_EINVAL, "unknown operation %u", op);
+	}
+}
+
+static int result_describe(uint32_t op, const void *desc, struct clq_tensor *out,
 			   struct clq_error *err)
 {
+	struct described_op described;
 	struct wire_tensor result;
-	int rc = op_result(&described->op, &result, err);
+	int rc = describe_op(op, desc, &described, err);
 
+	if (!rc)
+		rc = op_result(&described.op, &result, err);
 	if (!rc)
 		*out = clq_tensor_dense(result.dtype, result.rank, result.shape);
 	return rc;
@@ -224,25 +241,16 @@ static int result_describe(const struct described_op *described, struct clq_tens
 
 int clq_gemm_result(const struct clq_gemm_desc *desc, struct clq_tensor *out, struct clq_error *err)
 {
-	struct described_op described;
-	int rc = describe_gemm(desc, &described, err);
-
-	return rc ? rc : result_describe(&described, out, err);
+	return result_describe(CLQ_OP_GEMM, desc, out, err);
 }
 
 int clq_conv_result(const struct clq_conv_desc *desc, struct clq_tensor *out, struct clq_error *err)
 {
-	struct described_op described;
-	int rc = describe_conv(desc, &described, err);
-
-	return rc ? rc : result_describe(&described, out, err);
+	return result_describe(CLQ_OP_CONV, desc, out, err);
 }
 
 int clq_reduce_result(const struct clq_reduce_desc *desc, struct clq_tensor *out,
 		      struct clq_error *err)
 {
-	struct described_op described;
-	int rc = describe_reduce(desc, &described, err);
-
-	return rc ? rc : result_describe(&described, out, err);
+	return result_describe(CLQ_OP_REDUCE, desc, out, err);
 }

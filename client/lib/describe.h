@@ -15,11 +15,7 @@ struct described_op {
 int descriptor_copy(const char *name, void *to, size_t bytes, const void *from,
 		    struct clq_error *err);
 
-int describe_gemm(const struct clq_gemm_desc *given, struct described_op *out,
-		  struct clq_error *err);
-int describe_conv(const struct clq_conv_desc *given, struct described_op *out,
-		  struct clq_error *err);
-int describe_reduce(const struct clq_reduce_desc *given, struct described_op *out,
-		    struct clq_error *err);
+/* op is a CLQ_OP_*, and desc its descriptor. */
+int describe_op(uint32_t op, const void *desc, struct described_op *out, struct clq_error *err);
 
 #endif

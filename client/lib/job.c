@@ -1,7 +1,6 @@
 #include "lib/job.h"
 
 #include "lib/buffer.h"
-#include "lib/stage.h"
 #include "lib/verify.h"
 #include "wire/clock.h"
 #include "wire/error.h"
@@ -23,7 +22,7 @@ struct clq_job {
 	struct clq_conn *conn;
 
 	struct wire_submit submit;
-	struct staged_op staged;
+	struct staged staged;
 	bool verify, cancelling;
 	struct verifier verifier;
 	uint32_t losses, mismatches;
@@ -82,10 +81,10 @@ static void result_accept(struct clq_job *job)
 	int rc = 0;
 
 	for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
-		if (job->staged.buffers[slot])
-			bases[slot] = job->staged.buffers[slot]->data;
+		if (job->staged.backings->buffers[slot])
+			bases[slot] = job->staged.backings->buffers[slot]->data;
 	if (job->verify)
-		rc = verify_result(&job->verifier, &job->staged.op, bases, &why);
+		rc = verify_result(&job->verifier, job->staged.ops, bases, &why);
 	if (rc == VERIFY_AGAIN || (rc == CLQ_EVERIFY && ++job->mismatches < MOST_MISMATCHES)) {
 		/* The fault may be in a copy that the device keeps. */
 		staged_renew(&job->staged);
@@ -186,10 +185,10 @@ void client_jobs_send(struct clq_conn *conn)
 		list_remove(&job->held_link);
 		staged_publish(&job->staged);
 		uplink_send(uplink,
-			    (struct message){ WIRE_SUBMIT, .body = &job->submit,
-					      .body_bytes = sizeof(job->submit),
-					      .trailer = &job->staged.op,
-					      .trailer_bytes = sizeof(job->staged.op) },
+			    (struct message){
+				    WIRE_SUBMIT, .body = &job->submit,
+				    .body_bytes = sizeof(job->submit), .trailer = job->staged.ops,
+				    .trailer_bytes = job->staged.count * sizeof(struct wire_op) },
 			    &job->submission);
 		conn->sent_count++;
 	}
@@ -203,6 +202,7 @@ void client_jobs_fail(struct clq_conn *conn, const struct clq_error *why)
 
 static void record_free(struct clq_job *job)
 {
+	staged_free(&job->staged);
 	free(job->log);
 	free(job);
 }
@@ -238,7 +238,6 @@ static int options_apply(struct clq_job *job, const struct clq_job_options *give
 		return error_set(err, CLQ_EINVAL, "unknown priority %d", options.priority);
 	*submit = (struct wire_submit){ .size = sizeof(*submit),
 					.op_size = sizeof(struct wire_op),
-					.op_count = 1,
 					.priority = options.priority,
 					.budget_ns = options.budget_ns };
 	if (options.device && (size_t)snprintf(submit->device, sizeof(submit->device), "%s",
@@ -252,23 +251,39 @@ static int options_apply(struct clq_job *job, const struct clq_job_options *give
 	return 0;
 }
 
-static int submit(struct clq_conn *conn, const struct described_op *described,
-		  const struct clq_job_options *options, struct clq_job **out,
-		  struct clq_error *err)
+static int job_fill(struct clq_job *job, const struct work *work,
+		    const struct clq_job_options *options, struct clq_error *err)
+{
+	int rc = options_apply(job, options, err);
+
+	if (rc)
+		return rc;
+	if (job->verify && work->unverifiable)
+		return error_set(err, CLQ_EINVAL, "%s cannot be verified on the host",
+				 work->unverifiable);
+	rc = work->stage(&job->staged, job->conn, work->subject, err);
+	job->submit.op_count = job->staged.count;
+	job->submit.repeat = work->repeat;
+	return rc;
+}
+
+int client_job_submit(struct clq_conn *conn, const struct work *work,
+		      const struct clq_job_options *options, struct clq_job **out,
+		      struct clq_error *err)
 {
 	struct clq_job *job = calloc(1, sizeof(*job));
 	int rc;
 
+	*out = NULL;
 	if (!job)
 		return error_set(err, CLQ_ENOMEM, "no memory for a job");
-	rc = options_apply(job, options, err);
-	if (!rc)
-		rc = staged_init(&job->staged, conn, described, err);
+	job->conn = conn;
+	rc = job_fill(job, work, options, err);
 	if (rc) {
+		staged_fini(&job->staged, false);
 		free(job);
 		return rc;
 	}
-	job->conn = conn;
 	job->submission.answered = submission_answered;
 	job->submission.failed = submission_failed;
 	list_append(&conn->jobs, &job->link);
@@ -277,39 +292,6 @@ static int submit(struct clq_conn *conn, const struct described_op *described,
 	connection_advance(conn, NULL);
 	*out = job;
 	return 0;
-}
-
-int clq_submit_gemm(struct clq_conn *conn, const struct clq_gemm_desc *desc,
-		    const struct clq_job_options *options, struct clq_job **job,
-		    struct clq_error *err)
-{
-	struct described_op described;
-	int rc = describe_gemm(desc, &described, err);
-
-	*job = NULL;
-	return rc ? rc : submit(conn, &described, options, job, err);
-}
-
-int clq_submit_conv(struct clq_conn *conn, const struct clq_conv_desc *desc,
-		    const struct clq_job_options *options, struct clq_job **job,
-		    struct clq_error *err)
-{
-	struct described_op described;
-	int rc = describe_conv(desc, &described, err);
-
-	*job = NULL;
-	return rc ? rc : submit(conn, &described, options, job, err);
-}
-
-int clq_submit_reduce(struct clq_conn *conn, const struct clq_reduce_desc *desc,
-		      const struct clq_job_options *options, struct clq_job **job,
-		      struct clq_error *err)
-{
-	struct described_op described;
-	int rc = describe_reduce(desc, &described, err);
-
-	*job = NULL;
-	return rc ? rc : submit(conn, &described, options, job, err);
 }
 
 int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)

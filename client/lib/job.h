@@ -6,6 +6,22 @@
 #define LIB_JOB_H
 
 #include "lib/conn.h"
+#include "lib/stage.h"
+
+/* What a job is to do. */
+struct work {
+	/* Fills *staged, which is all zeros, from subject. The job undoes it after a failure. */
+	int (*stage)(struct staged *staged, struct clq_conn *conn, const void *subject,
+		     struct clq_error *err);
+	const void *subject;
+	uint64_t repeat;
+	const char *unverifiable; /* if CLQ_JOB_VERIFY is refused, the work's name: "a chain" */
+};
+
+/* The body of every clq_submit_* call. */
+int client_job_submit(struct clq_conn *conn, const struct work *work,
+		      const struct clq_job_options *options, struct clq_job **job,
+		      struct clq_error *err);
 
 /* Sends held jobs, as far as the socket and the limit on sent jobs allow. */
 void client_jobs_send(struct clq_conn *conn);
