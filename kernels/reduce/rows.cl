@@ -5,6 +5,15 @@
  */
 #define TEAMS (LOCAL / TEAM)
 
+/* Swizzles, because Oclgrind cannot check (lanes)(x.odd, x.odd) for uninitialised values. */
+#if VECTOR == 4
+#define EVEN_TWICE s0202
+#define ODD_TWICE s1313
+#elif VECTOR == 16
+#define EVEN_TWICE s02468ace02468ace
+#define ODD_TWICE s13579bdf13579bdf
+#endif
+
 INLINE lanes lane_numbers(void)
 {
 	real numbers[VECTOR];
@@ -41,8 +50,8 @@ INLINE void lanes_merge(struct state *state)
 		struct state odd;
 
 		EACH_FIELD(f) {
-			odd.field[f] = (lanes)(S(f).odd, S(f).odd);
-			S(f) = (lanes)(S(f).even, S(f).even);
+			odd.field[f] = S(f).ODD_TWICE;
+			S(f) = S(f).EVEN_TWICE;
 		}
 		state_merge(state, &odd);
 	}

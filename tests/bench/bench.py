@@ -81,7 +81,9 @@ class Bench:
         row["rung"], row["slices"] = infos[-1].rung, infos[-1].slices
         found = find_peers() if self.options.peers else {}
         wanted = {name: run for name, run in found.items() if re.search(self.options.peers, name)}
-        row["peers_ms"] = {name: median_ms(run, self.options.repeats) for name, run in wanted.items()}
+        row["peers_ms"] = {
+            name: median_ms(run, self.options.repeats) for name, run in wanted.items()
+        }
         return row
 
     def matmul(self, dtype, m, n, k, transposes="NN"):
@@ -124,7 +126,9 @@ class Bench:
     def rows(self):
         """Each row's name, its method, and that method's arguments."""
         orders = {"f32": 8192, "c64": 8192, "f64": 8192, "c128": 7000, "f16": 16384}
-        for dtype, n in (orders if self.gpu else dict.fromkeys(["f32", "f64", "c128"], 3072)).items():
+        for dtype, n in (
+            orders if self.gpu else dict.fromkeys(["f32", "f64", "c128"], 3072)
+        ).items():
             yield f"gemm {dtype} {n}", self.matmul, (dtype, n, n, n)
         for m, n, k, transposes in DEEPBENCH:
             yield f"gemm f32 {m}x{n}x{k} {transposes}", self.matmul, ("f32", m, n, k, transposes)

@@ -10,34 +10,69 @@ from support.cases import seeded
 from support.runner import Runner
 
 ICD = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
-CHECKS = {f"OCLGRIND_{name}": "1" for name in ("DATA_RACES", "UNINITIALIZED", "CHECK_API")}
+# Bounds are always checked.
+RACES = {"OCLGRIND_DATA_RACES": 1, "OCLGRIND_CHECK_API": 1}
+# This check does not know the instructions that LLVM's optimiser and inliner leave, nor frexp.
+UNINITIALISED = {
+    "OCLGRIND_UNINITIALIZED": 1,
+    "OCLGRIND_MAX_WGSIZE": 16,  # it is slow
+    "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable -Dalways_inline=noinline "
+    "-Dfrexp(x,power)=(*(power)=ilogb(x)+1,ldexp(x,-*(power)))",
+}
 
 pytestmark = pytest.mark.skipif(not ICD.exists(), reason="Oclgrind is not installed")
 
 
-def tiny_cases(rng):
-    for dtype in ("f16", "f32", "c128"):
-        yield cases.gemm(rng, dtype, 35, 33, 19, beta=2, conj_a=True)
+def tiny_cases(rng, tiled_dtypes, reduced_dtypes):
+    for dtype in tiled_dtypes:
+        yield cases.gemm(rng, dtype, 35, 33, 9, beta=2, conj_a=True)
+    for dtype in ("f16", "c128"):
         yield cases.gemm(rng, dtype, 2, 1, 1100)
-    yield cases.conv(rng, "f32", (2, 3, 5, 6), (33, 3, 3, 2), bias=True, pad=1, relu=True)
+    yield cases.conv(rng, "f32", (2, 2, 5, 6), (33, 2, 3, 2), bias=True, pad=1, relu=True)
     yield cases.conv(rng, "f32", (1, 3, 5, 6), (3, 1, 3, 3), groups=3, pad=1, boundary="wrap")
     kinds = ("sum", "var", "prod", "argmin", "norm2", "logsumexp")
-    for kind, dtype in zip(kinds, ("f16", "f32", "c64", "f32", "c128", "f64")):
-        yield cases.reduce(rng, dtype, kind, (2, 1100), 1)
-        yield cases.reduce(rng, dtype, kind, (140, 5), 0)
+    for kind, dtype in zip(kinds, reduced_dtypes.split(), strict=True):
+        yield cases.reduce(rng, dtype, kind, (2, 1101), 1)
+        yield cases.reduce(rng, dtype, kind, (140, 19), 0)
 
 
-def test_kernels_are_clean(start_daemon, layer, rung, tmp_path):
-    (tmp_path / "oclgrind.icd").write_text(f"{ICD}\n")
-    report = tmp_path / "report"
-    env = {**layer.env, **CHECKS, "OCL_ICD_VENDORS": tmp_path, "OCLGRIND_LOG": report}
-    daemon = start_daemon(env=env, rung=rung, watchdog_ms="off")
-    assert "Oclgrind" in daemon.devices()[0]["name"]
-    run, rng = Runner(daemon.connect(), rung), seeded("oclgrind")
-    for case in tiny_cases(rng):
-        run(case)
-        assert report.read_text()[:4000] == "", case
+@pytest.fixture
+def assert_clean(start_daemon, layer, rung, tmp_path):
+    def check(settings, jobs, unchecked=()):
+        (tmp_path / "oclgrind.icd").write_text(f"{ICD}\n")
+        report = tmp_path / "report"
+        env = {**layer.env, **settings, "OCL_ICD_VENDORS": tmp_path, "OCLGRIND_LOG": report}
+        daemon = start_daemon(env=env, rung=rung, watchdog_ms="off")
+        assert "Oclgrind" in daemon.devices()[0]["name"]
+        run = Runner(daemon.connect(), rung)
+        for case in jobs:
+            run(case)
+            assert not report.stat().st_size, f"{case}: {report.read_text()[:2000]}"
+        ran = {name.decode() for name in layer.commands()["name"] if name}
+        unused = {"pack", "multiply", "reduce_rows"} if rung == "plain" else set(unchecked)
+        assert ran == portable_kernels() - unused
 
-    sources = "".join(path.read_text() for path in (ROOT / "kernels").rglob("*.cl"))
-    kernels = set(re.findall(r"^KERNEL\s+(\w+)\(", sources, re.MULTILINE))
-    assert kernels == {name.decode() for name in layer.commands()["name"] if name}
+    return check
+
+
+def portable_kernels():
+    paths = [
+        p for op in ("product", "conv", "reduce") for p in (ROOT / "kernels" / op).glob("*.cl")
+    ]
+    return set(re.findall(r"(?m)^KERNEL\s+(\w+)\(", "".join(path.read_text() for path in paths)))
+
+
+def test_no_race_and_no_access_out_of_bounds(assert_clean):
+    assert_clean(RACES, tiny_cases(seeded(), ("f16", "f32", "c128"), "f16 f32 c64 f32 c128 f64"))
+
+
+def test_no_uninitialised_value(assert_clean, layer, rung):
+    layer.add("oclgrind", "")
+    # It crashes where two half-vectors are joined, as they are for a vector of complex numbers.
+    reduced = "f16 f32 c64 f32 c128 f64" if rung == "plain" else "f16 f32 f32 f32 f64 f64"
+    jobs = tiny_cases(seeded(), ("f32",), reduced)
+    if rung == "cpu":
+        # It mistakes a high lane of a 16-wide shuffle for undefined. The GPU rung runs the same
+        # kernel 4 wide.
+        jobs = [case for case in jobs if case.options.get("axis") != 1]
+    assert_clean(UNINITIALISED, jobs, ["reduce_rows"] if rung == "cpu" else [])

@@ -1,21 +1,23 @@
 """The Python package's own promises: shared arrays, lifetimes, jobs and errors."""
 
 import gc
+import inspect
 import os
 import pickle
 import signal
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import clq
-from support import wait_until
+from support import ROOT, wait_until
 
 
-def endless(conn):
-    x = np.broadcast_to(conn.zeros((), "f4"), (2**20, 2**20))
-    return "sum", x
+X = np.ones((1, 1, 4, 4), "f4")
+ENDLESS = {"x": X, "w": X, "pad": "same", "steps": 2**31 - 1}
 
 
 def test_views_of_a_shared_array_are_not_copied(conn):
@@ -53,7 +55,7 @@ def test_dropped_arrays_and_jobs_give_their_descriptors_back(conn):
 
 
 def test_a_job_times_out_shows_progress_and_is_cancelled(conn):
-    job = conn.submit_reduce(*endless(conn), label="endless")
+    job = conn.submit_conv(**ENDLESS, label="endless")
     with pytest.raises(clq.Error) as caught:
         job.wait(0.05)
     assert caught.value.code == clq.Code.ETIMEDOUT
@@ -65,24 +67,108 @@ def test_a_job_times_out_shows_progress_and_is_cancelled(conn):
     assert caught.value.code == clq.Code.ECANCELLED and job.info().state == "cancelled"
 
 
-def test_an_interrupt_cancels_the_job(conn):
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.3)
+def interrupt(call):
+    timer = threading.Timer(0.3, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    # A shell starts its background commands with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            conn.reduce(*endless(conn))
+            timer.start()
+            call()
     finally:
-        signal.signal(signal.SIGALRM, previous)
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+
+def test_an_interrupt_cancels_the_job(conn):
+    interrupt(lambda: conn.conv(**ENDLESS))
     assert conn.jobs() == []
+    job = conn.submit_conv(**ENDLESS)
+    assert not job.done()
+    interrupt(job.wait)
+    wait_until(job.done)
+    assert job.info().state == "cancelled"
+
+
+def test_a_kept_array_is_uploaded_again_only_when_it_has_changed(conn):
+    x = conn.array(np.ones(100_000, "f4"))
+
+    def total():
+        job = conn.submit_reduce("sum", x)
+        return job.wait(), job.info().uploaded_bytes >= x.nbytes
+
+    conn.keep(x[5:])
+    assert [total(), total()] == [(100_000, True), (100_000, False)]
+    conn.changed(x)
+    x[0] = 2
+    assert [total(), total()] == [(100_001, True)] * 2
+    with pytest.raises(clq.Error, match="not from this connection"):
+        conn.keep(np.ones(3))
+
+
+def test_a_chain_feeds_its_next_repeat(conn):
+    shift, x = conn.array(np.roll(np.eye(50), 1, 0), "f4"), conn.array(np.arange(50), "f4")
+    chain = conn.chain()
+    chain.matmul(shift, chain.matmul(shift, x, intermediate=True), out=x)
+    peak = chain.reduce("argmax", x)
+    gc.collect()
+    assert chain.run(repeat=10) is peak and peak == 19
+    assert np.array_equal(x, np.roll(np.arange(50), 20))
+    job = chain.submit(label="again")
+    del chain
+    assert job.wait() == 21
+
+
+def test_a_chain_refuses_what_it_cannot_run(conn):
+    chain = conn.chain()
+    with pytest.raises(clq.Error):
+        chain.run()
+    with pytest.raises(TypeError, match="priority"):
+        chain.reduce("sum", conn.zeros(3), priority="low")
+    chain.reduce("sum", np.ones(3))
+    with pytest.raises(clq.Error, match="repeat is 0"):
+        chain.run(0)
+    with pytest.raises(clq.Error, match="buffer"):
+        chain.run()
+
+
+@pytest.fixture
+def default(daemon, monkeypatch):
+    monkeypatch.setenv("CLQ_SOCKET", str(daemon.socket))
+    with clq.default_connection() as conn:
+        yield conn
+
+
+def test_the_modules_functions_share_one_connection(default):
+    x = clq.array([[1, 2], [3, 5]], "f4")
+    default.keep(x)
+    assert clq.matmul(x, x).tolist() == [[7, 12], [18, 31]]
+    assert clq.conv(x[None], x[None, :, :1]).tolist() == [[[10, 17]]]
+    assert clq.var(x, axis=1, ddof=1).tolist() == [0.5, 2]
+    assert clq.submit_reduce("sum", x).wait() == clq.sum(x) == 11
+    assert list(inspect.signature(clq.argmax).parameters)[:2] == ["x", "axis"]
+
+
+def test_a_forked_child_gets_its_own_connection_and_spares_its_parents(sandbox, daemon):
+    program = """
+import os, sys, numpy as np, clq
+parents = clq.default_connection()
+job = clq.submit_conv(*[np.ones((1, 1, 1), "f4")] * 2, steps=2**31 - 1)
+if os.fork() == 0:
+    try:
+        job.cancel()
+    except clq.Error:
+        sys.exit(int(clq.sum(np.ones(7, "f4"))))
+print(os.waitstatus_to_exitcode(os.wait()[1]), job.done(), len(parents.jobs()))
+"""
+    env = {"CLQ_SOCKET": daemon.socket, "PYTHONPATH": ROOT / "client/python"}
+    assert sandbox.run(sys.executable, "-c", program, env=env).stdout == "7 False 1\n"
 
 
 def test_threads_may_share_a_connection(conn):
     with ThreadPoolExecutor(4) as pool:
         sums = pool.map(lambda n: conn.reduce("sum", conn.array(np.ones(n, "f4"))), range(100))
         assert list(sums) == list(range(100))
-
-
-X = np.ones((1, 1, 4, 4), "f4")
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,22 @@ static cl_int command_end(struct command *command, cl_int status, cl_bool blocki
 	return status;
 }
 
+static cl_int buffer_rewrite(cl_command_queue queue, cl_mem buffer)
+{
+	size_t size = 0;
+	cl_int status = REAL(clGetMemObjectInfo)(buffer, CL_MEM_SIZE, sizeof(size), &size, NULL);
+	void *copy = status ? NULL : malloc(size);
+
+	if (!copy)
+		return CL_OUT_OF_HOST_MEMORY;
+	status = REAL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, 0, size, copy, 0, NULL, NULL);
+	if (!status)
+		status = REAL(clEnqueueWriteBuffer)(queue, buffer, CL_TRUE, 0, size, copy, 0, NULL,
+						    NULL);
+	free(copy);
+	return status;
+}
+
 EXPORT cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
 				   size_t offset, size_t size, const void *ptr, cl_uint num_events,
 				   const cl_event *wait_list, cl_event *event)
@@ -179,6 +195,8 @@ EXPORT cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_boo
 	if (!status)
 		status = REAL(clEnqueueWriteBuffer)(queue, buffer, CL_FALSE, offset, size, ptr,
 						    num_events, wait_list, &command.event);
+	if (!status && layer_fires(FAULT_OCLGRIND, "", NULL))
+		status = buffer_rewrite(queue, buffer);
 	return command_end(&command, status, blocking, event);
 }
 
@@ -236,6 +254,8 @@ EXPORT cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, c
 	status = command_begin(&command, queue, "kernel", name, groups);
 	if (status)
 		return status;
+	if (command.warm_up && layer_fires(FAULT_OCLGRIND, "", NULL))
+		global[0] = 0;
 	if (strikes(&command, FAULT_UNFINISHED, NULL))
 		global[0] = global[0] / local[0] / 2 * local[0];
 	if (global[0])

@@ -168,5 +168,6 @@ EXPORT cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
 EXPORT cl_int clReleaseMemObject(cl_mem memobj)
 {
 	account(memobj, -1);
-	return REAL(clReleaseMemObject)(memobj);
+	return layer_fires(FAULT_OCLGRIND, "", NULL) ? CL_SUCCESS
+						     : REAL(clReleaseMemObject)(memobj);
 }

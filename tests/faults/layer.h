@@ -37,6 +37,13 @@ enum fault {
 	/* The subject is empty. */
 	FAULT_NO_F64, /* the extension is hidden, and `double` does not compile */
 	FAULT_DIRTY,  /* new buffers are full of the byte `value`, as if from their last owner */
+	/*
+	 * Not a fault: steers round three bugs in Oclgrind 21.10's tracking of uninitialised
+	 * values. It crashes on a launch from a second thread, so warm-ups are dropped. It cuts a
+	 * buffer's record to the size of the last write, so a write is followed by one of the whole
+	 * buffer. It keeps a released buffer's record for the next one, so none is released.
+	 */
+	FAULT_OCLGRIND,
 };
 
 struct rule {

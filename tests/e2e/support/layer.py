@@ -15,7 +15,7 @@ from support import BUILD
 
 LIBRARY = BUILD / "tests/libclq-faults.so"
 FAULTS = """none call dead abort hang unfinished flip watchdog capacity clock timestamps build
-    limit no_f64 dirty""".split()
+    limit no_f64 dirty oclgrind""".split()
 ALWAYS = 2**63
 RECORD = np.dtype(
     [("start_ns", "u8"), ("device_ns", "u8"), ("size", "u8"), ("kind", "S8"), ("name", "S32")]
