@@ -5,7 +5,10 @@
  * - A function that returns int gives 0 or a negative CLQ_E* code. If its err is not NULL, a
  *   failure also leaves a one-line message there. The library never prints, exits or raises
  *   SIGPIPE.
- * - A connection, with its buffers and jobs, is used by one thread at a time.
+ * - Any number of threads may use a connection, its buffers and its jobs at once. Only the call
+ *   that frees one of them must come after all others on it. Do not use pthread_cancel on a call.
+ * - A forked child makes its own connection. On an inherited one, calls fail with CLQ_EINVAL or do
+ *   nothing, and clq_disconnect frees the child's copy without disturbing the parent.
  * - Descriptors begin with their size and grow at the end. Zero always means the default, so
  *   write them as { .size = sizeof(desc), ... }. They are copied by the call that takes them.
  */
@@ -289,8 +292,7 @@ enum clq_op {
 };
 
 enum clq_link_flags {
-	/* Only later links need the output, so it may stay on the device and never reach the host.
-	 */
+	/* Only links need the output. What its buffer holds afterwards means nothing. */
 	CLQ_LINK_INTERMEDIATE = 1,
 };
 
@@ -305,6 +307,7 @@ struct clq_link {
  * on the device between them. A link may write what earlier ones read, and so feed the next
  * repeat; it may not write its own inputs, except that a gemm's out may be exactly its c.
  * Every tensor must be in a buffer. After a failure, what the first repeat reads is as it was.
+ * There are at most 256 links and 2^48 repeats. CLQ_JOB_VERIFY is refused.
  */
 CLQ_API int clq_submit_chain(struct clq_conn *conn, const struct clq_link *links, uint32_t count,
 			     uint64_t repeat, const struct clq_job_options *options,

@@ -76,13 +76,12 @@ static void registration_failed(struct exchange *exchange, const struct clq_erro
 		buffer->refusal = *why;
 }
 
-int clq_buffer_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **out,
-		      struct clq_error *err)
+int shared_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **out,
+		  struct clq_error *err)
 {
 	struct clq_buffer *buffer;
 	int rc = size_check(bytes, err);
 
-	*out = NULL;
 	if (rc)
 		return rc;
 	buffer = malloc(sizeof(*buffer));
@@ -157,13 +156,33 @@ void shared_release(struct clq_buffer *buffer)
 	shared_free(buffer);
 }
 
+void shared_renew(struct clq_buffer *buffer)
+{
+	if (buffer->generation)
+		buffer->generation = ++buffer->conn->last_generation;
+}
+
+int clq_buffer_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **buffer,
+		      struct clq_error *err)
+{
+	int rc = connection_enter(conn, err);
+
+	*buffer = NULL;
+	if (rc)
+		return rc;
+	rc = shared_create(conn, bytes, buffer, err);
+	connection_leave(conn);
+	return rc;
+}
+
 void clq_buffer_destroy(struct clq_buffer *buffer)
 {
 	struct clq_conn *conn = buffer ? buffer->conn : NULL;
 
+	if (!conn || connection_enter(conn, NULL))
+		return;
 	shared_release(buffer);
-	if (conn)
-		uplink_watch(&conn->uplink, conn->news);
+	connection_leave(conn);
 }
 
 void *clq_buffer_data(const struct clq_buffer *buffer)
@@ -171,19 +190,19 @@ void *clq_buffer_data(const struct clq_buffer *buffer)
 	return buffer->data;
 }
 
-void shared_renew(struct clq_buffer *buffer)
-{
-	if (buffer->generation)
-		buffer->generation = ++buffer->conn->last_generation;
-}
-
 void clq_buffer_keep(struct clq_buffer *buffer)
 {
+	if (connection_enter(buffer->conn, NULL))
+		return;
 	if (!buffer->generation)
 		buffer->generation = ++buffer->conn->last_generation;
+	connection_leave(buffer->conn);
 }
 
 void clq_buffer_changed(struct clq_buffer *buffer)
 {
+	if (connection_enter(buffer->conn, NULL))
+		return;
 	buffer->generation = 0;
+	connection_leave(buffer->conn);
 }

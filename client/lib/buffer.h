@@ -21,6 +21,10 @@ struct clq_buffer {
 	struct clq_error refusal; /* of the last registration, if its code is not 0 */
 };
 
+/* clq_buffer_create, for a caller that has entered the connection. */
+int shared_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **buffer,
+		  struct clq_error *err);
+
 struct clq_buffer *shared_retain(struct clq_buffer *buffer);
 void shared_release(struct clq_buffer *buffer);
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 const char *clq_version(void)
 {
@@ -57,6 +58,7 @@ static int connection_create(const char *path, struct clq_conn **out, struct clq
 		free(conn);
 		return rc;
 	}
+	conn->pid = getpid();
 	list_init(&conn->buffers);
 	list_init(&conn->jobs);
 	for (size_t i = 0; i < PRIORITY_COUNT; i++)
@@ -65,26 +67,52 @@ static int connection_create(const char *path, struct clq_conn **out, struct clq
 	return 0;
 }
 
-int clq_connect(const char *path, struct clq_conn **conn, struct clq_error *err)
+int connection_enter(struct clq_conn *conn, struct clq_error *err)
 {
-	int rc;
+	/* Before the lock, which the fork may have copied while another thread held it. */
+	if (conn->pid != getpid())
+		return error_set(err, CLQ_EINVAL,
+				 "the connection belongs to process %d; connect again after a fork",
+				 (int)conn->pid);
+	pthread_mutex_lock(&conn->uplink.monitor.lock);
+	return 0;
+}
 
-	*conn = NULL;
-	rc = connection_create(path, conn, err);
-	if (!rc)
-		rc = uplink_establish(&(*conn)->uplink, err);
-	if (rc) {
-		clq_disconnect(*conn);
-		*conn = NULL;
-	}
+void connection_leave(struct clq_conn *conn)
+{
+	/* An event loop must hear of a job's end even if another call took in the frame. */
+	uplink_watch(&conn->uplink, conn->news);
+	pthread_mutex_unlock(&conn->uplink.monitor.lock);
+}
+
+int clq_connect(const char *path, struct clq_conn **out, struct clq_error *err)
+{
+	struct clq_conn *conn;
+	int rc = connection_create(path, &conn, err);
+
+	*out = NULL;
+	if (rc)
+		return rc;
+	connection_enter(conn, NULL);
+	rc = uplink_establish(&conn->uplink, err);
+	connection_leave(conn);
+	if (rc)
+		clq_disconnect(conn);
+	else
+		*out = conn;
 	return rc;
 }
 
 void clq_disconnect(struct clq_conn *conn)
 {
-	if (!conn)
+	/* It is locked only if a fork copied it in the middle of a call, and then cannot be walked.
+	 */
+	if (!conn || pthread_mutex_trylock(&conn->uplink.monitor.lock))
 		return;
-	/* The daemon cancels the jobs of a socket that closes. */
+	/* The daemon then cancels the jobs. */
+	if (conn->pid == getpid())
+		uplink_shut_down(&conn->uplink);
+	pthread_mutex_unlock(&conn->uplink.monitor.lock);
 	uplink_fini(&conn->uplink);
 	client_jobs_free(conn);
 	shared_free_all(conn);
@@ -106,16 +134,24 @@ int connection_advance(struct clq_conn *conn, struct clq_error *err)
 		error_write(err, rc, "%s", why.message);
 	}
 	client_jobs_send(conn);
-	/* An event loop must hear of a job's end even if another call took in the frame. */
-	uplink_watch(&conn->uplink, conn->news);
 	return rc;
 }
 
 int clq_dispatch(struct clq_conn *conn, struct clq_error *err)
 {
-	int rc = connection_advance(conn, err);
+	int rc = connection_enter(conn, err);
 
+	if (rc)
+		return rc;
+	rc = connection_advance(conn, err);
 	conn->news = false;
-	uplink_watch(&conn->uplink, false);
+	connection_leave(conn);
 	return rc;
+}
+
+bool connection_sleep(struct clq_conn *conn, uint64_t until_ns)
+{
+	/* The event loop may be another thread's. */
+	uplink_watch(&conn->uplink, conn->news);
+	return uplink_sleep(&conn->uplink, until_ns);
 }

@@ -55,6 +55,7 @@ static void conclude(struct clq_job *job, const struct clq_error *why)
 	}
 	job->conn->unfinished_count--;
 	job->conn->news = true;
+	monitor_rouse(&job->conn->uplink.monitor);
 }
 
 static void conclude_cancelled(struct clq_job *job)
@@ -267,14 +268,13 @@ static int job_fill(struct clq_job *job, const struct work *work,
 	return rc;
 }
 
-int client_job_submit(struct clq_conn *conn, const struct work *work,
-		      const struct clq_job_options *options, struct clq_job **out,
-		      struct clq_error *err)
+static int job_queue(struct clq_conn *conn, const struct work *work,
+		     const struct clq_job_options *options, struct clq_job **out,
+		     struct clq_error *err)
 {
 	struct clq_job *job = calloc(1, sizeof(*job));
 	int rc;
 
-	*out = NULL;
 	if (!job)
 		return error_set(err, CLQ_ENOMEM, "no memory for a job");
 	job->conn = conn;
@@ -294,7 +294,21 @@ int client_job_submit(struct clq_conn *conn, const struct work *work,
 	return 0;
 }
 
-int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)
+int client_job_submit(struct clq_conn *conn, const struct work *work,
+		      const struct clq_job_options *options, struct clq_job **job,
+		      struct clq_error *err)
+{
+	int rc = connection_enter(conn, err);
+
+	*job = NULL;
+	if (rc)
+		return rc;
+	rc = job_queue(conn, work, options, job, err);
+	connection_leave(conn);
+	return rc;
+}
+
+static int end_await(struct clq_job *job, int timeout_ms, struct clq_error *err)
 {
 	uint64_t until_ns =
 		timeout_ms < 0 ? UINT64_MAX : clock_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
@@ -303,7 +317,7 @@ int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)
 		connection_advance(job->conn, NULL);
 	while (!has_ended(job)) {
 		if (clock_now_ns() >= until_ns ||
-		    (!uplink_sleep(&job->conn->uplink, until_ns) && timeout_ms >= 0))
+		    (!connection_sleep(job->conn, until_ns) && timeout_ms >= 0))
 			return error_set(err, CLQ_ETIMEDOUT, "the job has not ended yet");
 		connection_advance(job->conn, NULL);
 	}
@@ -312,44 +326,75 @@ int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)
 	return job->error.code;
 }
 
+int clq_job_wait(struct clq_job *job, int timeout_ms, struct clq_error *err)
+{
+	int rc = connection_enter(job->conn, err);
+
+	if (rc)
+		return rc;
+	rc = end_await(job, timeout_ms, err);
+	connection_leave(job->conn);
+	return rc;
+}
+
 void clq_job_info(const struct clq_job *job, struct clq_job_info *info)
 {
+	struct clq_job_info now = { .state = CLQ_JOB_FAILED };
 	uint32_t size = info->size;
 
-	struct_copy(info, size, &job->info, sizeof(job->info));
+	if (!connection_enter(job->conn, NULL)) {
+		now = job->info;
+		connection_leave(job->conn);
+	}
+	struct_copy(info, size, &now, sizeof(now));
 	info->size = size;
 }
 
 const char *clq_job_log(const struct clq_job *job)
 {
-	return job->log ? job->log : "";
+	const char *log = NULL;
+
+	if (!connection_enter(job->conn, NULL)) {
+		log = job->log;
+		connection_leave(job->conn);
+	}
+	return log ? log : "";
+}
+
+/* It cannot fail: a job whose daemon is lost meanwhile is not sent again. */
+static void cancel_begin(struct clq_job *job)
+{
+	if (has_ended(job) || job->cancelling)
+		return;
+	job->cancelling = true;
+	if (!list_empty(&job->held_link)) {
+		conclude_cancelled(job);
+		return;
+	}
+	/* The request needs the number that comes with the daemon's first answer. */
+	if (job->info.id)
+		cancel_send(job);
+	connection_advance(job->conn, NULL);
 }
 
 int clq_job_cancel(struct clq_job *job, struct clq_error *err)
 {
-	/* It cannot fail: a job whose daemon is lost meanwhile is not sent again. */
-	(void)err;
-	if (has_ended(job) || job->cancelling)
-		return 0;
-	job->cancelling = true;
-	if (!list_empty(&job->held_link)) {
-		conclude_cancelled(job);
-	} else {
-		/* The request needs the number that comes with the daemon's first answer. */
-		if (job->info.id)
-			cancel_send(job);
-		connection_advance(job->conn, NULL);
-	}
-	uplink_watch(&job->conn->uplink, job->conn->news);
+	int rc = connection_enter(job->conn, err);
+
+	if (rc)
+		return rc;
+	cancel_begin(job);
+	connection_leave(job->conn);
 	return 0;
 }
 
 void clq_job_destroy(struct clq_job *job)
 {
-	if (!job)
+	if (!job || connection_enter(job->conn, NULL))
 		return;
-	clq_job_cancel(job, NULL);
-	clq_job_wait(job, -1, NULL);
+	cancel_begin(job);
+	end_await(job, -1, NULL);
 	list_remove(&job->link);
+	connection_leave(job->conn);
 	record_free(job);
 }

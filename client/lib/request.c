@@ -39,6 +39,8 @@ static int request_run(struct clq_conn *conn, uint16_t type, const void *body, s
 	struct request request = { { .answered = request_answered, .failed = request_failed },
 				   .text = text };
 
+	if (connection_enter(conn, err))
+		return CLQ_EINVAL;
 	/* First find out whether the socket is still good. */
 	connection_advance(conn, NULL);
 	list_init(&request.exchange.link);
@@ -47,10 +49,10 @@ static int request_run(struct clq_conn *conn, uint16_t type, const void *body, s
 			    (struct message){ type, .body = body, .body_bytes = bytes },
 			    &request.exchange);
 	while (!list_empty(&request.exchange.link)) {
-		uplink_sleep(&conn->uplink, UINT64_MAX);
+		connection_sleep(conn, UINT64_MAX);
 		connection_advance(conn, NULL);
 	}
-	uplink_watch(&conn->uplink, conn->news);
+	connection_leave(conn);
 	if (request.error.code && err)
 		*err = request.error;
 	return request.error.code;

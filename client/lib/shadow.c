@@ -30,7 +30,7 @@ int shadow_take(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **block
 	/* Blocks grow with the backlog, which keeps their number small. */
 	size = LEAST_BLOCK_BYTES + pool->live_bytes / 2;
 	size = size < MOST_KEPT_BYTES ? size : MOST_KEPT_BYTES;
-	rc = clq_buffer_create(conn, bytes > size ? bytes : size, block, err);
+	rc = shared_create(conn, bytes > size ? bytes : size, block, err);
 	if (rc)
 		return rc;
 	(*block)->tally = &pool->live_bytes;

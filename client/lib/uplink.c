@@ -67,7 +67,7 @@ int uplink_init(struct uplink *uplink, const char *path, bool own_daemon_only,
 	memcpy(uplink->path, path, strlen(path) + 1);
 	stream_init(&uplink->stream, -1, WIRE_MAX_REPLY_BYTES);
 	list_init(&uplink->exchanges);
-	if (uplink->epoll_fd < 0 || uplink->timer_fd < 0 ||
+	if (!monitor_init(&uplink->monitor) || uplink->epoll_fd < 0 || uplink->timer_fd < 0 ||
 	    epoll_ctl(uplink->epoll_fd, EPOLL_CTL_ADD, uplink->timer_fd, &readable)) {
 		error_write(err, CLQ_ESYSTEM, "cannot set up a connection: %s", strerror(errno));
 		uplink_fini(uplink);
@@ -84,6 +84,15 @@ void uplink_fini(struct uplink *uplink)
 		close(uplink->timer_fd);
 	if (uplink->epoll_fd >= 0)
 		close(uplink->epoll_fd);
+	monitor_fini(&uplink->monitor);
+}
+
+void uplink_shut_down(struct uplink *uplink)
+{
+	if (!has_socket(uplink))
+		return;
+	shutdown(uplink->stream.fd, SHUT_RDWR);
+	epoll_ctl(uplink->epoll_fd, EPOLL_CTL_DEL, uplink->stream.fd, NULL);
 }
 
 void uplink_send(struct uplink *uplink, struct message message, struct exchange *exchange)
@@ -97,6 +106,8 @@ void uplink_send(struct uplink *uplink, struct message message, struct exchange 
 	}
 	if (!uplink->fault.code && stream_write(&uplink->stream, &message, &fault))
 		fault_note(uplink, &fault);
+	if (uplink->fault.code || uplink->stream.queued_bytes)
+		monitor_rouse(&uplink->monitor);
 }
 
 static int socket_connect(const struct uplink *uplink, int fd, struct clq_error *err)
@@ -139,6 +150,7 @@ static bool dial(struct uplink *uplink)
 			    strerror(errno));
 		return false;
 	}
+	monitor_rouse(&uplink->monitor);
 	uplink->watched_events = EPOLLIN;
 	uplink->due_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
 	uplink_send(uplink,
@@ -149,9 +161,8 @@ static bool dial(struct uplink *uplink)
 
 static void hang_up(struct uplink *uplink)
 {
-	/* Closing would not do: a forked child may hold the socket too. */
-	if (has_socket(uplink))
-		epoll_ctl(uplink->epoll_fd, EPOLL_CTL_DEL, uplink->stream.fd, NULL);
+	monitor_rouse(&uplink->monitor);
+	uplink_shut_down(uplink);
 	stream_fini(&uplink->stream);
 	uplink->due_ns = clock_now_ns() + (uplink->ready ? 0 : REDIAL_NS);
 	uplink->ready = false;
@@ -179,6 +190,7 @@ static bool frame_deliver(struct uplink *uplink, const struct frame *frame)
 	struct exchange *exchange = exchange_find(uplink, frame->header.tag);
 	struct clq_error why;
 
+	monitor_rouse(&uplink->monitor);
 	if (frame->fd >= 0)
 		close(frame->fd);
 	if (frame->header.type != WIRE_ERROR)
@@ -264,7 +276,9 @@ int uplink_establish(struct uplink *uplink, struct clq_error *err)
 		hang_up(uplink);
 	while (has_socket(uplink) && !uplink->ready) {
 		uplink_sleep(uplink, UINT64_MAX);
-		uplink_step(uplink, false, NULL);
+		/* Without a socket, another thread's jobs may be waiting for the next dial. */
+		if (has_socket(uplink))
+			uplink_step(uplink, false, NULL);
 	}
 	return uplink->ready ? 0 : fault_report(uplink, err);
 }
@@ -275,23 +289,15 @@ static uint64_t next_duty_ns(const struct uplink *uplink)
 	return has_socket(uplink) && uplink->fault.code ? 1 : uplink->due_ns;
 }
 
-static struct timespec timespec_of(uint64_t ns)
-{
-	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
-}
-
 bool uplink_sleep(struct uplink *uplink, uint64_t until_ns)
 {
 	struct pollfd socket = { .fd = uplink->stream.fd,
 				 .events =
 					 uplink->stream.queued_bytes ? POLLIN | POLLOUT : POLLIN };
-	uint64_t now_ns = clock_now_ns(), duty_ns = next_duty_ns(uplink);
-	struct timespec timeout;
+	uint64_t duty_ns = next_duty_ns(uplink);
 
-	if (duty_ns && duty_ns < until_ns)
-		until_ns = duty_ns;
-	timeout = timespec_of(until_ns > now_ns ? until_ns - now_ns : 0);
-	return ppoll(&socket, 1, until_ns == UINT64_MAX ? NULL : &timeout, NULL) >= 0;
+	return monitor_sleep(&uplink->monitor, socket,
+			     duty_ns && duty_ns < until_ns ? duty_ns : until_ns);
 }
 
 void uplink_watch(struct uplink *uplink, bool news)
@@ -306,7 +312,7 @@ void uplink_watch(struct uplink *uplink, bool news)
 	}
 	/* Setting the timer also clears its expiry, so it is never read. */
 	if (alarm_ns != uplink->alarm_ns) {
-		struct itimerspec alarm = { .it_value = timespec_of(alarm_ns) };
+		struct itimerspec alarm = { .it_value = timespec_from_ns(alarm_ns) };
 
 		timerfd_settime(uplink->timer_fd, TFD_TIMER_ABSTIME, &alarm, NULL);
 		uplink->alarm_ns = alarm_ns;

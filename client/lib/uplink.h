@@ -1,12 +1,12 @@
 /*
  * The socket to the daemon, which may come and go during a connection's life. It matches answers
  * to requests, dials again after a loss, and keeps one descriptor that tells when there is work.
- * It knows nothing of jobs or buffers.
+ * It knows nothing of jobs or buffers. Between init and fini, every call needs the monitor's lock.
  */
 #ifndef LIB_UPLINK_H
 #define LIB_UPLINK_H
 
-#include "wire/list.h"
+#include "lib/monitor.h"
 #include "wire/stream.h"
 
 #include <sys/un.h>
@@ -26,6 +26,7 @@ struct exchange {
 struct uplink {
 	char path[UPLINK_PATH_BYTES];
 	bool own_daemon_only;
+	struct monitor monitor;
 
 	struct stream stream;	/* its fd is -1 while there is no socket */
 	bool ready;		/* the daemon has answered the greeting */
@@ -48,7 +49,11 @@ int uplink_init(struct uplink *uplink, const char *path, bool own_daemon_only,
 		struct clq_error *err);
 void uplink_fini(struct uplink *uplink);
 
-/* Unless the uplink is ready, dials once and waits for the greeting's answer. */
+/* Tells the daemon that we are gone, which closing would not while a forked child has the socket.
+ */
+void uplink_shut_down(struct uplink *uplink);
+
+/* Unless the uplink is ready, dials once and sleeps until the greeting's answer. */
 int uplink_establish(struct uplink *uplink, struct clq_error *err);
 
 /*
@@ -57,7 +62,7 @@ int uplink_establish(struct uplink *uplink, struct clq_error *err);
  */
 int uplink_step(struct uplink *uplink, bool wanted, struct clq_error *err);
 
-/* Sleeps until uplink_step has work or until_ns comes. Returns false if a signal handler ran. */
+/* A monitor_sleep that ends when uplink_step has work, or another thread has done that work. */
 bool uplink_sleep(struct uplink *uplink, uint64_t until_ns);
 
 /* Makes epoll_fd readable whenever uplink_step has work, and from now on if `news`. */

@@ -45,7 +45,7 @@ static int command_enqueue(struct commander *commander, const struct command *co
 
 static void nap(uint64_t ns)
 {
-	struct timespec length = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+	struct timespec length = timespec_from_ns(ns);
 
 	nanosleep(&length, NULL);
 }
