@@ -20,7 +20,7 @@ struct work {
 
 /* The body of every clq_submit_* call. */
 int client_job_submit(struct clq_conn *conn, const struct work *work,
-		      const struct clq_job_options *options, struct clq_job **job,
+		      const struct clq_job_options *options, struct clq_job **out,
 		      struct clq_error *err);
 
 /* Sends held jobs, as far as the socket and the limit on sent jobs allow. */

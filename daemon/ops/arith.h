@@ -28,6 +28,12 @@ static inline uint32_t bit_length(uint64_t x)
 	return x ? 64 - (uint32_t)__builtin_clzll(x) : 0;
 }
 
+/* The greatest power of two that is at most x, or 1. */
+static inline uint64_t power_floor(uint64_t x)
+{
+	return UINT64_C(1) << bit_length(x >> 1);
+}
+
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
 /* FNV-1a. Calibration files hold its values. */

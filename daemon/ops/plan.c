@@ -77,8 +77,8 @@ static int64_t extent_halved(const struct plan_axis *axis)
 {
 	int64_t quanta = divide_up(axis->extent, axis->quantum);
 
-	return axis->quantum * (axis->summed ? INT64_C(1) << (bit_length((uint64_t)quanta - 1) - 1)
-					     : (quanta + 1) / 2);
+	return axis->quantum *
+	       (axis->summed ? (int64_t)power_floor((uint64_t)quanta - 1) : (quanta + 1) / 2);
 }
 
 /* Halves the axis that saves the most. Earlier axes have longer runs in memory, and win ties. */

@@ -73,7 +73,7 @@ static bool tensor_make(struct probe *probe, enum wire_slot slot)
 	const struct wire_tensor *tensor = &probe->op.tensors[slot];
 	int64_t count = tensor_count(tensor);
 	size_t bytes = (size_t)count * dtype_size(tensor->dtype);
-	void *memory = probe->memory[slot] = malloc(bytes);
+	void *memory = probe->memory[slot] = calloc(1, bytes);
 	double complex *values;
 
 	if (!memory)

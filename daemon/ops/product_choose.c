@@ -39,7 +39,7 @@ uint32_t pack_deep(const struct variant *variant, uint32_t width)
 		return variant->tiling.deep;
 	if (variant->local_size > 1)
 		elements = elements * 2 / variant->tiling.packed_bytes;
-	return 1U << (bit_length(elements / width) - 1);
+	return (uint32_t)power_floor(elements / width);
 }
 
 static uint64_t gpu_local_bytes(const struct gpu_tile *tile, const struct variant *variant)

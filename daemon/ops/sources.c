@@ -3,7 +3,7 @@
 #include "ops/kernel.h"
 
 #define EMBED(symbol, path)                                                                        \
-	extern const char symbol[];                                                                \
+	extern const char(symbol)[];                                                               \
 	__asm__(".pushsection .rodata\n"                                                           \
 		".hidden " #symbol "\n.globl " #symbol "\n" #symbol ":\n"                          \
 		".ascii \"#line 1 \\\"" path "\\\"\\n\"\n"                                         \

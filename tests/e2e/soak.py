@@ -1,7 +1,8 @@
 """Many clients run many small jobs while the driver fails again and again.
 
 It passes if every job gives the bits of a checked run without faults, and if the memory and
-descriptors of the daemon and its worker are no higher at the end than early on.
+descriptors of the daemon and its worker are no higher at the end than early on. Faults
+replace the worker, so they stop after 70% of the jobs, and the last worker is the one measured.
 """
 
 import argparse
@@ -31,9 +32,11 @@ FAULTS = [
     ("call", "clCreateBuffer", -4),
 ]
 JOBS_PER_CONNECTION = 200
+FAULTY_SHARE = 0.7
+CALM_SAMPLES = 30
 MIB = 1 << 20
 # What the allocator and the driver may keep, without it counting as growth.
-SLACK = {"clqd MiB": 2, "clqd descriptors": 8, "worker MiB": 32, "worker descriptors": 8}
+SLACK = {"clqd MiB": 2, "clqd descriptors": 8, "worker MiB": 8, "worker descriptors": 8}
 
 
 def known_jobs(conn):
@@ -88,17 +91,24 @@ class Soak:
         with self.lock:
             return self.outcomes.total()
 
-    def inject(self, clients):
-        """Spreads the faults over the jobs, one at a time, and takes a sample before each."""
-        rng = seeded("faults")
+    def watch(self, clients):
+        """Plays the faults one at a time, evenly spread, and then lets one worker grow old."""
+        rng, faulty_jobs = seeded("faults"), self.options.jobs * FAULTY_SHARE
+
+        def await_jobs(count):
+            wait_until(lambda: self.ended() >= count or clients[0].done(), 600)
+
         for number in range(self.options.faults):
-            due = (number + 1) * self.options.jobs // (self.options.faults + 2)
-            wait_until(lambda due=due: self.ended() >= due or clients[0].done(), 600)
+            await_jobs(faulty_jobs * number / self.options.faults)
             self.samples.append(self.sample())
             rule = self.layer.add(*FAULTS[number % len(FAULTS)], skip=rng.integers(20), count=1)
             wait_until(lambda rule=rule: rule.fired or clients[0].done(), 600)
             self.faults += rule.fired
             rule.remove()
+        # Not from the start, while the last worker is still building its kernels.
+        for count in np.linspace(faulty_jobs, self.options.jobs, CALM_SAMPLES + 10)[9:-1]:
+            await_jobs(count)
+            self.samples.append(self.sample())
 
     def sample(self):
         worker = wait_until(lambda: self.daemon.devices()[0]["worker_pid"])
@@ -112,12 +122,13 @@ class Soak:
 
     def growth(self):
         """Prints each figure's peak in the first and last third, and names those that grew."""
-        third = max(len(self.samples) // 3, 1)
         for name in self.samples[0]:
-            series = np.array([sample[name] for sample in self.samples])
+            # A worker's life, for the worker; the whole run, for the daemon.
+            samples = self.samples[-CALM_SAMPLES:] if "worker" in name else self.samples
+            series, third = np.array([sample[name] for sample in samples]), len(samples) // 3
             early, late = series[:third].max(), series[-third:].max()
             print(f"{name}: at most {early:.1f} in the first third, {late:.1f} in the last")
-            in_flight = 4 * self.options.clients if "descriptors" in name else 0
+            in_flight = 2 * self.options.clients if name == "clqd descriptors" else 0
             if late > early + SLACK[name] + in_flight:
                 yield name
 
@@ -125,7 +136,7 @@ class Soak:
         start = time.monotonic()
         with concurrent.futures.ThreadPoolExecutor(self.options.clients) as pool:
             clients = [pool.submit(self.client, n) for n in range(self.options.clients)]
-            self.inject(clients)
+            self.watch(clients)
             for client in clients:
                 client.result()
         print(f"{self.options.clients} clients, {self.faults} faults", end=", ")

@@ -15,7 +15,6 @@ import pytest
 import clq
 from support import ROOT, wait_until
 
-
 X = np.ones((1, 1, 4, 4), "f4")
 ENDLESS = {"x": X, "w": X, "pad": "same", "steps": 2**31 - 1}
 

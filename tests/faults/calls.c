@@ -71,7 +71,7 @@ EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_siz
 }
 
 /* With undefined contents it moves no data, and only makes the driver allocate. */
-EXPORT cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count,
+EXPORT cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint num_mem_objects,
 					 const cl_mem *mem_objects, cl_mem_migration_flags flags,
 					 cl_uint num_events, const cl_event *wait_list,
 					 cl_event *event)
@@ -79,8 +79,8 @@ EXPORT cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count,
 	MAY_REFUSE();
 	if (flags != CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED)
 		errx(1, "a migration that the layer does not time");
-	return REAL(clEnqueueMigrateMemObjects)(queue, count, mem_objects, flags, num_events,
-						wait_list, event);
+	return REAL(clEnqueueMigrateMemObjects)(queue, num_mem_objects, mem_objects, flags,
+						num_events, wait_list, event);
 }
 
 EXPORT cl_int clFlush(cl_command_queue command_queue)
