@@ -30,6 +30,7 @@ struct job {
 	bool waiting;	  /* as clqd believes */
 	bool must_report; /* the last checkpoint that clqd has is about to become invalid */
 	bool wants_memory;
+	uint64_t asked_ns; /* since when */
 	struct clq_error error;
 	char *log;
 

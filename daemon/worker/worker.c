@@ -95,11 +95,14 @@ static void job_remove(struct worker *worker, struct job *job)
 static int job_ready(struct worker *worker, struct job *job)
 {
 	bool memory_is_promised = false;
+	struct job *other;
 	int rc;
 
-	for (struct job *older = TAILQ_FIRST(&worker->jobs); older != job;
-	     older = TAILQ_NEXT(older, link))
-		memory_is_promised |= older->wants_memory;
+	/* By the time of asking, not by age: a job that repeats asks anew for each op. */
+	if (!job->wants_memory)
+		job->asked_ns = clock_now_ns();
+	TAILQ_FOREACH(other, &worker->jobs, link)
+		memory_is_promised |= other->wants_memory && other->asked_ns < job->asked_ns;
 	worker->current_job = job->id;
 	rc = job_prepare(job, &worker->engine, memory_is_promised);
 	worker->current_job = 0;
