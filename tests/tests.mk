@@ -7,7 +7,7 @@ TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n : 8)))
 FUZZ_SECONDS ?= 5
 PYTEST = CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -q -n $(TEST_JOBS)
 
-.PHONY: test test-unit test-e2e test-gpu test-tools soak fuzz lint lint-format lint-python
+.PHONY: test test-unit test-e2e test-gpu test-sanitized test-tools soak fuzz lint lint-format lint-python
 
 # An archive of everything but the main functions: a unit test links only what it uses.
 $(BUILD)/tests/parts.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLI_OBJECTS)) $(LIB_OBJECTS) \
@@ -43,6 +43,14 @@ test-e2e: test-tools | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
 
 test-gpu: test-tools
 	$(PYTEST) --gpu $(PYTEST_FLAGS)
+
+# Python loads the ordinary library, and shares its compiled kernels, but clqd and clq are checked.
+SANITIZED_TESTS := chains command_input config conv gemm protocol reports scheduling
+test-sanitized: all
+	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' SANITIZE=address,undefined test-unit test-tools
+	CLQ_BUILD=$(abspath $(BUILD))/sanitize CLQ_LIBRARY=$(abspath $(BUILD))/lib/$(SONAME) \
+		POCL_CACHE_DIR=$(abspath $(BUILD))/cache/pocl $(PYTHON) -m pytest -q -n $(TEST_JOBS) \
+		--rungs cpu $(SANITIZED_TESTS:%=tests/e2e/test_%.py)
 
 soak: test-tools
 	CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/soak.py $(SOAK_FLAGS)
