@@ -22,7 +22,7 @@ struct clq_buffer {
 };
 
 /* clq_buffer_create, for a caller that has entered the connection. */
-int shared_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **buffer,
+int shared_create(struct clq_conn *conn, uint64_t bytes, struct clq_buffer **out,
 		  struct clq_error *err);
 
 struct clq_buffer *shared_retain(struct clq_buffer *buffer);

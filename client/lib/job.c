@@ -295,15 +295,15 @@ static int job_queue(struct clq_conn *conn, const struct work *work,
 }
 
 int client_job_submit(struct clq_conn *conn, const struct work *work,
-		      const struct clq_job_options *options, struct clq_job **job,
+		      const struct clq_job_options *options, struct clq_job **out,
 		      struct clq_error *err)
 {
 	int rc = connection_enter(conn, err);
 
-	*job = NULL;
+	*out = NULL;
 	if (rc)
 		return rc;
-	rc = job_queue(conn, work, options, job, err);
+	rc = job_queue(conn, work, options, out, err);
 	connection_leave(conn);
 	return rc;
 }
