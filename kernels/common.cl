@@ -69,14 +69,13 @@ INLINE uint3 walk_to(const struct walk *walk, uint index)
 
 	UNROLL
 	for (uint axis = 0; axis < WALK_AXES; axis++) {
-		if (axis < walk->rank) {
-			uint rest = axis + 1 < walk->rank ? index / walk->shape[axis] : 0;
+		uint3 stride = (uint3)(walk->stride[0][axis], walk->stride[1][axis],
+				       walk->stride[2][axis]);
 
-			at += (index - rest * walk->shape[axis]) * (uint3)(walk->stride[0][axis],
-									   walk->stride[1][axis],
-									   walk->stride[2][axis]);
-			index = rest;
-		}
+		if (axis + 1 >= walk->rank)
+			return at + index * stride;
+		at += index % walk->shape[axis] * stride;
+		index /= walk->shape[axis];
 	}
 	return at;
 }

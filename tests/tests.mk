@@ -41,8 +41,10 @@ test-unit: $(UNIT_TESTS)
 test-e2e: test-tools | $(if $(filter test,$(MAKECMDGOALS)),test-unit)
 	$(PYTEST) $(PYTEST_FLAGS)
 
+# Tiny slices would each wait for the other processes' turns on the GPU, so those tests run alone.
 test-gpu: test-tools
-	$(PYTEST) --gpu $(PYTEST_FLAGS)
+	$(PYTEST) --gpu -k 'not same_bits' $(PYTEST_FLAGS)
+	$(PYTEST) --gpu -k same_bits -n 0 $(PYTEST_FLAGS)
 
 # Python loads the ordinary library, and shares its compiled kernels, but clqd and clq are checked.
 SANITIZED_TESTS := chains command_input config conv gemm protocol reports scheduling

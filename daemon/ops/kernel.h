@@ -28,8 +28,8 @@ struct kernel_source {
 };
 
 extern const struct kernel_source pack_source, multiply_gpu_source, multiply_cpu_source,
-	multiply_f16_source, multiply_f64_source, direct_source, finish_source, pad_source,
-	offsets_source, reduce_rows_source, reduce_columns_source, reduce_fold_source;
+	multiply_f16_source, multiply_f32_source, multiply_f64_source, direct_source, finish_source,
+	pad_source, offsets_source, reduce_rows_source, reduce_columns_source, reduce_fold_source;
 
 struct kernel_spec {
 	const struct kernel_source *source;

@@ -51,7 +51,19 @@ static uint64_t gpu_local_bytes(const struct gpu_tile *tile, const struct varian
 	return MAX(multiply, pack) * variant->tiling.packed_bytes;
 }
 
-static const struct gpu_tile *gpu_tile_best(const struct product_size *scalars, double segments,
+/* The sums that the busiest compute unit gets, padding included. */
+static double tile_cost(uint32_t dtype, const struct product_size *whole,
+			const struct device_caps *caps, uint32_t tile_m, uint32_t tile_n)
+{
+	double parts = dtype_is_complex(dtype) ? 2 : 1;
+	double segments = fmax(ceil(whole->k * parts / product_segment(dtype, whole)), 1);
+	double tiles = ceil(whole->m / tile_m) * ceil(whole->n * parts / tile_n) * whole->batches *
+		       segments;
+
+	return ceil(tiles / caps->compute_units) * tile_m * tile_n;
+}
+
+static const struct gpu_tile *gpu_tile_best(uint32_t dtype, const struct product_size *whole,
 					    const struct device_caps *caps,
 					    const struct variant *variant)
 {
@@ -59,9 +71,7 @@ static const struct gpu_tile *gpu_tile_best(const struct product_size *scalars, 
 	double best_cost = INFINITY;
 
 	for (const struct gpu_tile *t = gpu_tiles; t < gpu_tiles + COUNT_OF(gpu_tiles); t++) {
-		double tiles = ceil(scalars->m / t->tile_m) * ceil(scalars->n / t->tile_n) *
-			       scalars->batches * segments;
-		double cost = ceil(tiles / caps->compute_units) * t->tile_m * t->tile_n / t->speed;
+		double cost = tile_cost(dtype, whole, caps, t->tile_m, t->tile_n) / t->speed;
 
 		if (t->tile_m / t->item_m * (t->tile_n / t->item_n) == variant->local_size &&
 		    (!t->real_bytes || t->real_bytes == variant->tiling.packed_bytes) &&
@@ -78,12 +88,7 @@ static bool gpu_choose(uint32_t dtype, const struct product_size *whole,
 {
 	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
 	struct tiling *tiling = &variant->tiling;
-	struct product_size scalars = *whole;
-	double parts = dtype_is_complex(dtype) ? 2 : 1;
-	double segments = fmax(ceil(whole->k * parts / product_segment(dtype, whole)), 1);
-
-	scalars.n *= parts;
-	const struct gpu_tile *tile = gpu_tile_best(&scalars, segments, caps, variant);
+	const struct gpu_tile *tile = gpu_tile_best(dtype, whole, caps, variant);
 
 	if (!tile)
 		return false;
@@ -120,26 +125,42 @@ static void cpu_choose(const struct device_caps *caps, struct variant *variant)
 	kernel_spec_define(spec, "VECTOR", vector);
 }
 
-/* The matrix units are worth their large tiles unless most of a tile would be padding. */
+static const struct matrix_tile {
+	uint32_t dtype;
+	const struct kernel_source *source;
+	struct tiling tiling;
+	double speed; /* as in gpu_tiles */
+} matrix_tiles[] = {
+	{ CLQ_F16, &multiply_f16_source, { 128, 256, 128, 256, 64, 64, 2, false }, 12 },
+	{ CLQ_F32, &multiply_f32_source, { 256, 128, 256, 128, 32, 32, 4, false }, 1.1 },
+	{ CLQ_F64, &multiply_f64_source, { 128, 128, 128, 128, 16, 32, 8, false }, 2.5 },
+};
+
 static bool matrix_choose(uint32_t dtype, const struct product_size *whole,
 			  const struct device_caps *caps, struct variant *variant)
 {
-	static const struct tiling f16 = { 128, 256, 128, 256, 64, 64, 2, false };
-	static const struct tiling f64 = { 128, 128, 128, 128, 16, STEP_TERMS, 8, false };
 	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
-	const struct tiling *tiling = dtype == CLQ_F16 ? &f16 : &f64;
+	const struct matrix_tile *tile = matrix_tiles;
 
-	if (caps->nvidia_capability != 90 || variant->local_size != 256 ||
-	    (dtype != CLQ_F16 && !dtype_needs_f64(dtype)) || fmin(whole->m, whole->n) <= 32)
+	while (tile->dtype != dtype_real(dtype))
+		tile++;
+	if (caps->nvidia_capability != 90 || variant->local_size != 256)
 		return false;
-	variant->tiling = *tiling;
-	spec->source = dtype == CLQ_F16 ? &multiply_f16_source : &multiply_f64_source;
+	const struct gpu_tile *portable = gpu_tile_best(dtype, whole, caps, variant);
+
+	if (portable &&
+	    tile_cost(dtype, whole, caps, portable->tile_m, portable->tile_n) / portable->speed <
+		    tile_cost(dtype, whole, caps, tile->tiling.tile_m, tile->tiling.tile_n) /
+			    tile->speed)
+		return false;
+	variant->tiling = tile->tiling;
+	spec->source = tile->source;
 	spec->sm_90a = true;
 	kernel_spec_occupy(spec, caps, 1);
-	kernel_spec_define(spec, "TILE_M", tiling->tile_m);
-	kernel_spec_define(spec, "TILE_N", tiling->tile_n);
-	kernel_spec_define(spec, "DEEP", tiling->deep);
-	kernel_spec_define(spec, "PACKED_BYTES", tiling->packed_bytes);
+	kernel_spec_define(spec, "TILE_M", tile->tiling.tile_m);
+	kernel_spec_define(spec, "TILE_N", tile->tiling.tile_n);
+	kernel_spec_define(spec, "DEEP", tile->tiling.deep);
+	kernel_spec_define(spec, "PACKED_BYTES", tile->tiling.packed_bytes);
 	kernel_spec_define(spec, "STAGES", 4);
 	return true;
 }
@@ -155,12 +176,20 @@ static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct v
 	kernel_spec_define(spec, "DEEP", pack_deep(variant, width));
 }
 
+/* Whether tiles would be mostly padding or, on a large GPU, not worth the launches that pack. */
+static bool is_thin(const struct product_size *size, const struct device_caps *caps)
+{
+	return fmin(size->m, size->n) <= 2 || size->m * size->n <= 128 ||
+	       (!caps->is_cpu && caps->compute_units >= 16 && size->k <= 128 &&
+		size->batches * size->m * size->n * size->k <= 4096.0 * caps->compute_units);
+}
+
 bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathered,
 		    const struct device_caps *caps, struct variant *variant)
 {
 	struct kernel_spec *multiply = &variant->kernels[KERNEL_MULTIPLY];
 	struct tiling *tiling = &variant->tiling;
-	bool thin = fmin(whole->m, whole->n) <= 2 || whole->m * whole->n <= 128;
+	bool thin = is_thin(whole, caps);
 
 	if (variant->rung == RUNG_MATRIX && (thin || gathered))
 		return false;

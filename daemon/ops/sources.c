@@ -19,6 +19,7 @@ EMBED(text_multiply_gpu, "product/multiply_gpu.cl");
 EMBED(text_multiply_cpu, "product/multiply_cpu.cl");
 EMBED(text_pipeline, "product/hopper/pipeline.cl");
 EMBED(text_f16, "product/hopper/f16.cl");
+EMBED(text_f32, "product/hopper/f32.cl");
 EMBED(text_f64, "product/hopper/f64.cl");
 EMBED(text_multiply_hopper, "product/hopper/multiply.cl");
 EMBED(text_direct, "product/direct.cl");
@@ -40,6 +41,8 @@ SOURCE(pack_source, "pack", pack_args, 2, text_pack);
 SOURCE(multiply_gpu_source, "multiply", multiply_args, 4, text_chains, text_multiply_gpu);
 SOURCE(multiply_cpu_source, "multiply", multiply_args, 4, text_chains, text_multiply_cpu);
 SOURCE(multiply_f16_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f16,
+       text_multiply_hopper);
+SOURCE(multiply_f32_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f32,
        text_multiply_hopper);
 SOURCE(multiply_f64_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f64,
        text_multiply_hopper);

@@ -9,6 +9,8 @@
 
 /* Independent chains hide each other's latency. */
 #define ABREAST 4
+/* A GPU item has the loads of this many terms under way at once. */
+#define AHEAD (LOCAL == 1 ? 1 : 8)
 
 #if COMPLEX
 typedef JOIN(REAL, 2) element;
@@ -36,8 +38,19 @@ typedef real element;
 #define right_load(at, k) b[(at) + offsets[k]]
 #else
 #define right_scalar stored
-#define right_load(at, k) element_load(b, (at) + (k)*args.depth_stride_b, args.conjugate_b)
+#define right_load(at, k) element_load(b, (at) + (k)*args->depth_stride_b, args->conjugate_b)
 #endif
+
+INLINE void term_add(const struct direct_args *args, global const stored *a,
+		     global const right_scalar *b, global const uint *offsets,
+		     const uint3 at[ABREAST], uint k, element sum[ABREAST])
+{
+	UNROLL
+	for (uint i = 0; i < ABREAST; i++)
+		sum[i] = element_multiply_add(
+			element_load(a, at[i].y + k * args->depth_stride_a, args->conjugate_a),
+			right_load(at[i].z, k), sum[i]);
+}
 
 KERNEL direct(SLICE, const struct direct_args args, global const stored *restrict a,
 	      global const right_scalar *restrict b, global const uint *restrict offsets,
@@ -68,17 +81,15 @@ KERNEL direct(SLICE, const struct direct_args args, global const stored *restric
 				at[i] = start + (mine < patch.column_end ? mine : column) * across;
 				sum[i] = stretch.resume ? sums[at[i].x] : (element)0;
 			}
-#if LOCAL > 1
-#pragma unroll 8
-#endif
-			for (uint k = stretch.begin / PARTS; k < stretch.end / PARTS; k++) {
+			uint k = stretch.begin / PARTS, end = stretch.end / PARTS;
+
+			for (; k + AHEAD <= end; k += AHEAD) {
 				UNROLL
-				for (uint i = 0; i < ABREAST; i++)
-					sum[i] = element_multiply_add(
-						element_load(a, at[i].y + k * args.depth_stride_a,
-							     args.conjugate_a),
-						right_load(at[i].z, k), sum[i]);
+				for (uint ahead = 0; ahead < AHEAD; ahead++)
+					term_add(&args, a, b, offsets, at, k + ahead, sum);
 			}
+			for (; k < end; k++)
+				term_add(&args, a, b, offsets, at, k, sum);
 			UNROLL
 			for (uint i = 0; i < ABREAST; i++)
 				sums[at[i].x] = sum[i];

@@ -78,7 +78,8 @@ INLINE void tile_write(local const scalar *turned, uint deep, global scalar *pac
 #else
 #pragma unroll 4
 	for (uint i = ITEM; i < deep * WIDTH; i += LOCAL)
-		packed[i] = turned[i / WIDTH * PITCH + (i % WIDTH ^ MATRIX * (i / WIDTH % 4 * 4))];
+		packed[i] = turned[i / WIDTH * PITCH +
+				   (i % WIDTH ^ MATRIX * F64 * (i / WIDTH % 4 * 4))];
 #endif
 }
 #endif

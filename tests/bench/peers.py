@@ -1,5 +1,5 @@
-"""The libraries that clq is compared with. Each gives a function that does the work once and
-returns when it is done, with the operands already where the library wants them."""
+"""The libraries that clq is compared with. Each gives a function that does the work a number
+of times and returns when it is done, with the operands already where the library wants them."""
 
 import ctypes as c
 import ctypes.util
@@ -24,8 +24,9 @@ def _on_cuda(function, *arrays):
     torch = _torch()
     tensors = [torch.from_numpy(array).cuda() for array in arrays]
 
-    def run():
-        function(torch, *tensors)
+    def run(count):
+        for _ in range(count):
+            function(torch, *tensors)
         torch.cuda.synchronize()
 
     return run
@@ -35,7 +36,7 @@ def matmul(gpu, a, b):
     peers = {"CLBlast": _clblast(gpu, a, b)}
     if not gpu:
         out = np.empty((a.shape[0], b.shape[1]), a.dtype)
-        peers["OpenBLAS"] = lambda: np.matmul(a, b, out=out)
+        peers["OpenBLAS"] = lambda count: [np.matmul(a, b, out=out) for _ in range(count)]
     elif _torch():
         peers["cuBLAS"] = _on_cuda(lambda _, a, b: a @ b, a, b)
     return {name: run for name, run in peers.items() if run}
@@ -50,7 +51,7 @@ def conv(gpu, x, w, stride=1, pad=0, groups=1):
 
 def reduce(gpu, kind, x, axis):
     if not gpu:
-        return {"NumPy": lambda: getattr(x, kind)(axis)}
+        return {"NumPy": lambda count: [getattr(x, kind)(axis) for _ in range(count)]}
     return {"PyTorch": _on_cuda(lambda _, x: getattr(x, kind)(axis), x)} if _torch() else {}
 
 
@@ -124,8 +125,9 @@ def _clblast(gpu, a, b):
     arguments = [row_major, *transposes, *sizes, scalar(1), *operand(a), *operand(b), scalar(0)]
     arguments += [*operand(np.zeros((m, n), a.dtype)), c.byref(opencl.queue), None]
 
-    def run():
-        assert getattr(library, f"CLBlast{letter}gemm")(*arguments) == 0
+    def run(count):
+        for _ in range(count):
+            assert getattr(library, f"CLBlast{letter}gemm")(*arguments) == 0
         assert opencl.cl.clFinish(opencl.queue) == 0
 
     return run

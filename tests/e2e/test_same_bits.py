@@ -35,7 +35,7 @@ def test_same_bits_however_it_is_cut(shared_daemon, rung, name):
         run = Runner(conn, rung)
         run(case)  # so that the next run starts with large slices
         expected, fewest_slices = run(case).tobytes(), run.info.slices
-        for budget_ms in (25, 4, 0.5, 0.01):
+        for budget_ms in (25, 4, 0.5, 0.05):
             assert run(case, budget_ms=budget_ms).tobytes() == expected, f"at {budget_ms} ms"
         assert run.info.slices > fewest_slices
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from clq import Code
-from support import CLQ, CLQD, wait_until, wire
+from support import CLQ, CLQD, acting_as, wait_until, wire
 from support.wire import Client
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as other users")
@@ -20,14 +20,7 @@ GROUPS = {ALICE: [USERS], BOB: [USERS], CAROL: [ADMINS], STRANGER: []}
 
 
 def connect(daemon, uid):
-    """The kernel notes who we are at the moment of connecting."""
-    with contextlib.ExitStack() as undo:
-        undo.callback(os.setgroups, os.getgroups())
-        undo.callback(os.setegid, os.getegid())
-        undo.callback(os.seteuid, 0)
-        os.setgroups(GROUPS[uid])
-        os.setegid(uid)
-        os.seteuid(uid)
+    with acting_as(uid, GROUPS[uid]):
         return Client(daemon.socket)
 
 

@@ -5,7 +5,7 @@
  *
  * The driver compiles OpenCL C for sm_90, which has no wgmma and 48 KiB of shared memory. So lines
  * that need more are PTX comments, behind SM_90A; the worker uncovers them and builds the PTX for
- * sm_90a. f16.cl or f64.cl follows, and defines struct tile and its functions.
+ * sm_90a. The file for the dtype follows, and defines struct tile and its functions.
  */
 #define SM_90A "//sm_90a "
 

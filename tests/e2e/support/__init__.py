@@ -3,6 +3,7 @@
 Importing this puts the checkout's `clq` package on the path and points it at the build's library.
 """
 
+import contextlib
 import os
 import re
 import sys
@@ -21,6 +22,19 @@ os.environ.setdefault("CLQ_LIBRARY", str(BUILD / "lib/libclq-client.so"))
 def memory_bytes(pid, field="RssAnon"):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
+
+
+@contextlib.contextmanager
+def acting_as(uid, groups):
+    """For root. A connection keeps the identity that it was made with."""
+    with contextlib.ExitStack() as undo:
+        undo.callback(os.setgroups, os.getgroups())
+        undo.callback(os.setegid, os.getegid())
+        undo.callback(os.seteuid, 0)
+        os.setgroups(groups)
+        os.setegid(uid)
+        os.seteuid(uid)
+        yield
 
 
 def wait_until(condition, timeout=60, interval=0.01):

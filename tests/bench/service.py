@@ -1,0 +1,188 @@
+"""What clq promises beyond speed. Each function starts a daemon, and returns its figures."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from speed import Operands, median_ms
+from support import acting_as, wire
+from support.daemon import Daemon
+from support.layer import Layer, budget_figures
+
+BUDGET_MS = 8
+ENDLESS = 10**9
+
+
+@contextlib.contextmanager
+def started(**settings):
+    with Daemon(**{"budget_ms": BUDGET_MS, **settings}) as daemon:
+        yield daemon, Operands(daemon.connect())
+
+
+def large_product(operands):
+    order = 8192 if operands.gpu else 2048
+    return operands.matmul("f32", order, order, order)
+
+
+def cpu_seconds(*pids):
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def budget():
+    """Every command of a new daemon with no calibration, timed from outside it."""
+    with Layer() as layer, started(env=layer.env) as (_, operands):
+        order, batch, gib = (24576, 512, 8) if operands.gpu else (3072, 64, 2)
+        jobs = [
+            lambda: operands.matmul("f32", order, order, order),
+            lambda: operands.matmul("c128", *[7000 if operands.gpu else 2000] * 3, "TT"),
+            lambda: operands.matmul("f32", 512, 8, 500000, "TN"),
+            lambda: operands.conv(batch, (96, 27, 27), (256, 48, 5, 5), {"pad": 2, "groups": 2}),
+            lambda: operands.reduce("mean", (256 * gib, 256, 64, 64), (0, 2, 3)),
+        ]
+        long_job = None
+        for make in jobs:
+            job = make()
+            job.add(operands.conn)
+            job.check()
+            long_job = long_job or budget_figures(layer.commands(), BUDGET_MS)
+        figures = budget_figures(layer.commands(), BUDGET_MS)
+        return {**figures, "median_compute": long_job["median_compute"]}
+
+
+def slicing():
+    """The time of ten large products at 8 ms against 500 ms, and the host's CPU meanwhile."""
+    with started(budget_ms=500) as (daemon, operands):
+        chain = large_product(operands).resident(operands.conn)
+        whole, sliced = (
+            median_ms(lambda ms=ms: chain.run(10, budget_ms=ms)) for ms in (500, BUDGET_MS)
+        )
+        figures = {"cost_percent": 100 * (sliced / whole - 1)}
+        if operands.gpu:
+            pids = daemon.process.pid, daemon.devices()[0]["worker_pid"]
+            before, start = cpu_seconds(*pids), time.monotonic()
+            chain.run(150, budget_ms=BUDGET_MS)
+            figures["cpu_percent"] = 100 * (cpu_seconds(*pids) - before) / (time.monotonic() - start)
+        return figures
+
+
+def transfers():
+    """A large product from host to host, with new contents each time, against a resident one."""
+    with started() as (_, operands):
+        conn, order = operands.conn, 8192 if operands.gpu else 2048
+        resident_ms = median_ms(large_product(operands).resident(conn).run)
+        a, b, out = (operands.random((order, order), "f32") for _ in range(3))
+        for array in (a, b, out):
+            conn.changed(array)
+        host_ms = median_ms(lambda: conn.matmul(a, b, out=out))
+        operands.product_check(a, b, out)
+        return {"resident_ms": resident_ms, "host_ms": host_ms, "ratio": host_ms / resident_ms}
+
+
+def latency():
+    """A 64 x 64 product of new contents, against an empty one: a bare round trip to the worker."""
+    with started() as (_, operands):
+        conn, times = operands.conn, {0: [], 64: []}
+        a, b, out = (conn.array(operands.random((64, 64), "f32")) for _ in range(3))
+        for _ in range(1000):
+            for rows, taken in times.items():
+                left, result = a[:rows], out[:rows]
+                start = time.perf_counter()
+                conn.matmul(left, b, out=result)
+                taken.append(1e6 * (time.perf_counter() - start))
+        operands.product_check(a, b, out)
+        bare, product = (float(np.median(taken[100:])) for taken in times.values())
+        return {"bare_us": bare, "product_us": product, "extra_us": product - bare}
+
+
+def residence():
+    """1000 chained steps on a 4096 x 4096 matrix, and how often it was uploaded."""
+    with started() as (_, operands):
+        conn, order = operands.conn, 4096
+        shift = conn.array(np.roll(np.eye(order, dtype="f4"), 1, axis=0))
+        x, chain = conn.array(np.arange(order), "f4"), conn.chain()
+        chain.matmul(shift, chain.matmul(shift, x, intermediate=True), out=x)
+        job = chain.submit(500)
+        assert np.array_equal(job.wait(), np.roll(np.arange(order), 1000))
+        info = job.info()
+        return {"uploads": info.uploaded_bytes / shift.nbytes, "step_us": info.run_ns / 1e6}
+
+
+def responsiveness():
+    """A small job's time behind an endless one, in budgets."""
+    with started() as (daemon, operands):
+        endless = large_product(operands).resident(operands.conn).submit(ENDLESS)
+        small_operands, budgets = Operands(daemon.connect()), []
+        small = small_operands.matmul("f32", 64, 64, 64)
+        for pause in np.random.default_rng(3).uniform(0, 0.02, 310):
+            time.sleep(pause)
+            start = time.perf_counter()
+            small.add(small_operands.conn)
+            budgets.append(1e3 * (time.perf_counter() - start) / BUDGET_MS)
+        small.check()
+        assert endless.info().state == "running"
+        return {"median": np.median(budgets[10:]), "p99": np.percentile(budgets[10:], 99)}
+
+
+def _busy_percent(layer, seconds, *kernels):
+    since, start = layer.mark(), time.monotonic_ns()
+    time.sleep(seconds)
+    commands, elapsed_ns = layer.commands(since), time.monotonic_ns() - start
+    chosen = np.isin(commands["name"], kernels) if kernels else slice(None)
+    return 100 * commands["device_ns"][chosen].sum(), commands["device_ns"].sum(), elapsed_ns
+
+
+def fairness():
+    """The device time of a user with one job, beside a user with a hundred. It needs root."""
+    if os.geteuid() != 0:
+        return {}
+    group = 61000
+    with Layer() as layer, started(env=layer.env, daemon={"group": group}) as (daemon, operands):
+        daemon.dir.chmod(0o755)
+        with acting_as(61010, [group]):
+            other = Operands(daemon.connect())
+        many = large_product(operands).resident(operands.conn)
+        one = other.reduce("sum", (1 << (30 if other.gpu else 27),), None).resident(other.conn)
+        jobs = [one.submit(ENDLESS), *(many.submit(ENDLESS) for _ in range(100))]
+        time.sleep(1)
+        share, busy_ns, _ = _busy_percent(layer, 4, b"reduce_rows", b"reduce_fold")
+        assert jobs[0].info().state == "running"
+        return {"percent": share / busy_ns}
+
+
+def duty():
+    """The share of the time that the device is busy, by duty_percent."""
+    figures = {}
+    for percent in (25, 70):
+        with Layer() as layer, started(env=layer.env, duty_percent=percent) as (_, operands):
+            job = large_product(operands).resident(operands.conn).submit(ENDLESS)
+            time.sleep(0.3)
+            share, _, elapsed_ns = _busy_percent(layer, 2.5)
+            figures[f"at_{percent}"] = share / elapsed_ns
+            assert job.info().state == "running"
+    return figures
+
+
+def queue():
+    """The mean gap from one slice to the next, with 10 endless jobs queued and with 10,000."""
+    figures = {}
+    with Layer() as layer, Daemon(env=layer.env, budget_ms=1) as daemon:
+        with wire.Client(daemon.socket) as client:
+            op, _ = client.square(512)
+            client.wait(client.submit(op))
+            for count, more in ((10, 10), (10_000, 9_990)):
+                for _ in range(more):
+                    assert client.submit(op, repeat=ENDLESS).kind == wire.STATUS
+                time.sleep(1)
+                since = layer.mark()
+                time.sleep(2)
+                slices = layer.commands(since)
+                gaps = np.diff(slices["start_ns"].astype("i8")) - slices["device_ns"][:-1]
+                figures[f"gap_us_with_{count}"] = gaps.mean() / 1e3
+    return figures
+
+
+MEASURES = [budget, slicing, transfers, latency, residence, responsiveness, fairness, duty, queue]

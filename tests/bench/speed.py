@@ -1,0 +1,168 @@
+"""Each operation beside its peers. Operands are resident, and results stay on the device."""
+
+import functools
+import re
+import statistics
+import time
+
+import numpy as np
+
+import peers
+from support.cases import DTYPES, Case
+
+# m, n, k, and which operands are transposed.
+DEEPBENCH = [
+    (1760, 16, 1760, "NN"),
+    (2560, 7133, 2560, "NT"),
+    (5124, 700, 2048, "NN"),
+    (35, 8457, 4096, "TN"),
+    (512, 8, 500000, "TN"),
+    (64, 1, 1216, "NN"),
+]
+ALEXNET = [
+    ((3, 227, 227), (96, 3, 11, 11), {"stride": 4}),
+    ((96, 27, 27), (256, 48, 5, 5), {"pad": 2, "groups": 2}),
+    ((256, 13, 13), (384, 256, 3, 3), {"pad": 1}),
+    ((384, 13, 13), (384, 192, 3, 3), {"pad": 1, "groups": 2}),
+    ((384, 13, 13), (256, 192, 3, 3), {"pad": 1, "groups": 2}),
+]
+SHORT_MS = 1
+CHAIN = 100
+
+
+def median_ms(run, repeats=5):
+    """After one run that is not counted. Runs that take seconds are repeated less."""
+    times = []
+    while len(times) <= repeats and sum(times[1:]) < 2:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times[1:])
+
+
+@functools.cache
+def _noise():
+    return np.random.default_rng(1).standard_normal(4_194_301, "f4")
+
+
+class Operands:
+    """Makes jobs on random data."""
+
+    def __init__(self, conn):
+        self.conn, self.rng = conn, np.random.default_rng(2)
+        self.gpu = conn.devices()[0]["type"] == "gpu"
+
+    def random(self, shape, dtype, order="C"):
+        """Shared and kept. The numbers repeat with a prime period, as drawing them is slow."""
+        array = self.conn.zeros(shape, DTYPES[dtype], order)
+        scalars = array.ravel("K").view(array.real.dtype)
+        noise = np.roll(_noise(), self.rng.integers(1 << 20)).astype(scalars.dtype)
+        for start in range(0, scalars.size, noise.size):
+            scalars[start : start + noise.size] = noise[: scalars.size - start]
+        self.conn.keep(array)
+        return array
+
+    def product_check(self, a, b, out):
+        rows, columns = (np.r_[0, self.rng.integers(n, size=14), n - 1] for n in out.shape)
+        Case("matmul", a[rows], b[:, columns]).check(out[rows][:, columns])
+
+    def matmul(self, dtype, m, n, k, transposes="NN"):
+        orders = ["F" if letter == "T" else "C" for letter in transposes]
+        a, b = self.random((m, k), dtype, orders[0]), self.random((k, n), dtype, orders[1])
+        out = self.conn.zeros((m, n), a.dtype)
+        return Job(
+            lambda to, **more: to.matmul(a, b, out=out, **more),
+            lambda: self.product_check(a, b, out),
+            lambda: peers.matmul(self.gpu, a, b),
+            (8 if a.dtype.kind == "c" else 2) * m * n * k,
+        )
+
+    def conv(self, batch, image, filters, options):
+        x, w = self.random((batch, *image), "f32"), self.random(filters, "f32")
+        side = (image[1] + 2 * options.get("pad", 0) - filters[2]) // options.get("stride", 1) + 1
+        out = self.conn.zeros((batch, filters[0], side, side), x.dtype)
+        return Job(
+            lambda to, **more: to.conv(x, w, out=out, **options, **more),
+            lambda: Case("conv", x[[0, -1]], w, **options).check(out[[0, -1]]),
+            lambda: peers.conv(self.gpu, x, w, **options),
+            2 * out.size * w[0].size,
+        )
+
+    def reduce(self, kind, shape, axis):
+        x = self.random(shape, "f32")
+        want = getattr(x, kind)(axis, dtype="f8")
+        out = self.conn.zeros(want.shape, x.dtype)
+        # 270 u times the sum of the sizes, whose mean is below 1.
+        bound = 270 * 2.0**-24 * (x.size / want.size if kind == "sum" else 1)
+        return Job(
+            lambda to, **more: to.reduce(kind, x, axis, out=out, **more),
+            lambda: np.testing.assert_allclose(out, want, rtol=0, atol=bound),
+            lambda: peers.reduce(self.gpu, kind, x, axis),
+            x.nbytes,
+        )
+
+    def rows(self):
+        """Each row's name, and a function that makes its Job."""
+        orders = {"f32": 8192, "c64": 8192, "f64": 8192, "c128": 7000, "f16": 16384}
+        orders = orders if self.gpu else dict.fromkeys(["f32", "f64", "c128"], 3072)
+        rows = [(f"gemm {dtype} {n}", self.matmul, dtype, n, n, n) for dtype, n in orders.items()]
+        for shape in DEEPBENCH:
+            rows.append(("gemm f32 {}x{}x{} {}".format(*shape), self.matmul, "f32", *shape))
+        batch = 512 if self.gpu else 32
+        for number, layer in enumerate(ALEXNET, 1):
+            rows.append((f"conv AlexNet {number}, batch {batch}", self.conv, batch, *layer))
+        if self.gpu:
+            rows.append(("sum 8 GiB", self.reduce, "sum", (1 << 31,), None))
+            rows.append(("mean 0,2,3 8 GiB", self.reduce, "mean", (2048, 256, 64, 64), (0, 2, 3)))
+        else:
+            for name, axis in (("first", 0), ("last", 1), ("all", None)):
+                rows.append((f"sum {name} 1 GiB", self.reduce, "sum", (16384, 16384), axis))
+        return [(name, functools.partial(*call)) for name, *call in rows]
+
+
+class Job:
+    """`add` puts it on a connection or a chain. `work` is its flops, or a reduction's bytes."""
+
+    def __init__(self, add, check, peers, work):
+        self.add, self.check, self.peers, self.work = add, check, peers, work
+
+    def resident(self, conn):
+        """Runs it once into host memory, checks that, and gives it as a chain that stays put."""
+        self.add(conn)
+        self.check()
+        chain = conn.chain()
+        self.add(chain, intermediate=True)
+        return chain
+
+
+def row_measure(conn, job, peer_pattern):
+    chain, infos = job.resident(conn), []
+
+    def run(count):
+        submitted = chain.submit(count)
+        submitted.wait()
+        infos.append(submitted.info())
+
+    run(1)
+    count = CHAIN if infos[-1].kernel_ns < SHORT_MS * 1e6 else 1
+    ms = median_ms(lambda: run(count)) / count
+    found = job.peers() if peer_pattern else {}
+    return {
+        "rung": infos[-1].rung,
+        "chain": count,
+        "ms": ms,
+        "kernel_ms": statistics.median(info.kernel_ns for info in infos[2:]) / 1e6 / count,
+        "giga_per_s": job.work / ms / 1e6,
+        "peers_ms": {
+            name: median_ms(functools.partial(peer, count)) / count
+            for name, peer in found.items()
+            if re.search(peer_pattern, name)
+        },
+    }
+
+
+def row_text(row):
+    text = "{ms:9.3f} ms, {kernel_ms:9.3f} in kernels, {giga_per_s:7.0f} G/s, {rung}".format(**row)
+    for name, ms in row["peers_ms"].items():
+        text += f"; {name} {ms:.3f} ms, ratio {ms / row['ms']:.2f}"
+    return text
