@@ -242,7 +242,7 @@ static void pad_phase(const struct plan *plan, const struct image *image, uint8_
 	args->sweep.columns = args->x.length;
 	args->boundary = plan->op->conv.boundary;
 	phase->tiles = sweep_tile(&args->sweep, plan->variant->local_size,
-				  light_tile_elements(plan->variant));
+				  light_tile_elements(plan->variant), COLUMNS_PER_ITEM);
 }
 
 /* Uploads the weights, row-major, so that k runs evenly through them. */

@@ -13,6 +13,8 @@
 #define ENOUGH_CHAINS 0x1p21 /* to occupy a large GPU */
 #define ENOUGH_SEGMENTS 1024
 
+#define ENOUGH_TILES 128
+
 static uint32_t dtype_parts(uint32_t dtype)
 {
 	return dtype_is_complex(dtype) ? 2 : 1;
@@ -205,7 +207,10 @@ static void direct_fill(const struct plan *plan, const struct product *product,
 	/* A step of a long chain reads 32 terms for each sum, which is work enough for fewer. */
 	if (g->chains.depth > plan->variant->tiling.step)
 		elements = plan->variant->local_size == 1 ? 256 : elements / 4;
-	phase->tiles = sweep_tile(&args->sweep, plan->variant->local_size, elements);
+	/* Few sums still spread over many compute units, each with a cache of its own. */
+	elements = MIN(elements, MAX(args->sweep.rows * args->sweep.columns / ENOUGH_TILES, 32));
+	phase->tiles =
+		sweep_tile(&args->sweep, plan->variant->local_size, elements, COLUMNS_PER_ITEM);
 }
 
 static void multiply_phase(const struct plan *plan, const struct product *product,
@@ -243,7 +248,8 @@ static void finish_phase(const struct plan *plan, const struct product *product,
 	args->first = product->k_start * g->parts < product->segment;
 	args->last = panel->last;
 	phase->tiles = sweep_tile(&args->sweep, local_size,
-				  MAX(light_tile_elements(plan->variant) / per_step, local_size));
+				  MAX(light_tile_elements(plan->variant) / per_step, local_size),
+				  g->segments > 1 ? 1 : COLUMNS_PER_ITEM);
 	phase->steps = (uint32_t)divide_up(MAX(g->segments, 1), FINISH_STEP_SEGMENTS);
 }
 

@@ -5,8 +5,6 @@
 #include <assert.h>
 #include <stdbool.h>
 
-/* A row has a fixed cost for each item that works on it, so an item takes this many columns. */
-#define COLUMNS_PER_ITEM 4
 /* Items side by side, if there are the columns: enough to use whole memory transactions. */
 #define LEAST_LANES 8
 
@@ -52,21 +50,17 @@ void sweep_init(struct sweep *sweep, const struct walk *walk)
 	sweep->rows = walk_count(&sweep->row);
 }
 
-uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements)
+uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements, uint32_t per_item)
 {
-	uint32_t per_item = MIN(COLUMNS_PER_ITEM, MAX(elements / local_size, 1));
-	uint32_t columns = (uint32_t)even_part(sweep->columns, elements);
-	uint32_t lanes = 1, rows_at_once;
+	uint32_t columns = (uint32_t)even_part(sweep->columns, elements), lanes = 1, rows;
 
 	while (lanes < local_size &&
 	       (lanes * per_item < columns || lanes < MIN(columns, LEAST_LANES)))
 		lanes *= 2;
-	rows_at_once = local_size / lanes;
 	sweep->lanes_log2 = bit_length(lanes) - 1;
 	sweep->tile_columns = (uint32_t)round_up(columns, lanes);
-	sweep->tile_rows =
-		rows_at_once *
-		MAX(elements / MAX(sweep->tile_columns, per_item * lanes) / rows_at_once, 1);
+	rows = MAX(elements / MAX(sweep->tile_columns, per_item * lanes), 1);
+	sweep->tile_rows = rows > local_size / lanes ? rows - rows % (local_size / lanes) : rows;
 	sweep->tiles_across = (uint32_t)divide_up(sweep->columns, sweep->tile_columns);
 	return (uint64_t)sweep->tiles_across * (uint64_t)divide_up(sweep->rows, sweep->tile_rows);
 }

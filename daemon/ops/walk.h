@@ -13,7 +13,11 @@ uint32_t walk_count(const struct walk *walk);
 /* Makes the walk's fastest axis the columns, and the rest the rows. */
 void sweep_init(struct sweep *sweep, const struct walk *walk);
 
-/* Cuts the rows and columns into tiles of about that many elements. Returns how many. */
-uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements);
+/* A row has a fixed cost for each item that works on it, so an item takes several columns. */
+#define COLUMNS_PER_ITEM 4
+
+/* Cuts it into tiles of about that many elements, per_item of a row to an item. Returns how many.
+ */
+uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements, uint32_t per_item);
 
 #endif

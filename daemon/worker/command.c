@@ -3,6 +3,9 @@
 #include "ops/arith.h"
 #include "wire/clock.h"
 #include "wire/error.h"
+#include "worker/pages.h"
+
+#define COUNT_PAGE_BYTES 4096
 
 /* Within this of the predicted end, waiting spins: a sleep would wake too late. */
 #define SPIN_NS (100 * NS_PER_US)
@@ -12,7 +15,10 @@ int commander_init(struct commander *commander, const struct opencl *cl, struct 
 {
 	cl_int code;
 
-	*commander = (struct commander){ .cl = cl };
+	*commander = (struct commander){ .cl = cl, .count_page = pages_allocate(COUNT_PAGE_BYTES) };
+	if (!commander->count_page)
+		return error_set(err, CLQ_ENOMEM, "no memory to read the completion count into");
+	commander->count_pin = pages_pin(cl, commander->count_page, COUNT_PAGE_BYTES);
 	commander->finished = clCreateBuffer(cl->context, CL_MEM_COPY_HOST_PTR, sizeof(cl_uint),
 					     &commander->launched, &code);
 	return code ? opencl_error(err, "clCreateBuffer", code) : 0;
@@ -150,20 +156,20 @@ int command_run(struct commander *commander, const struct command *command, stru
 
 int command_check(struct commander *commander, struct outcome *outcome, struct clq_error *err)
 {
-	/* Static, as a failed driver may write to it late. Wrong, until a real read mends it. */
-	static uint32_t finished;
+	uint32_t *finished = commander->count_page;
 	const struct command command = { .kind = SLICE_DOWNLOAD,
 					 .memory = commander->finished,
-					 .bytes = sizeof(finished),
-					 .host = &finished };
+					 .bytes = sizeof(*finished),
+					 .host = finished };
 	int rc;
 
-	finished = commander->launched - 1;
+	/* Wrong, until a real read mends it. */
+	*finished = commander->launched - 1;
 	rc = command_run(commander, &command, outcome, err);
-	if (!rc && finished != commander->launched)
+	if (!rc && *finished != commander->launched)
 		return error_set(err, CLQ_EDEVICE,
 				 "the driver reported success, but the count of finished "
 				 "work-groups is %d short",
-				 (int32_t)(commander->launched - finished));
+				 (int32_t)(commander->launched - *finished));
 	return rc;
 }
