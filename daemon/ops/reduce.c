@@ -176,6 +176,15 @@ static void spec_init(struct kernel_spec *spec, const struct kernel_source *sour
 	kernel_spec_define(spec, "VECTOR", vector);
 }
 
+/* A sum is bound by memory, so it reads a page of each row. The others take more time per byte. */
+static uint32_t cpu_runs(const struct reduction *r, uint32_t vector)
+{
+	uint32_t row_bytes = r->kind->family == FAMILY_SUM ? 4096 : 1024;
+	uint32_t element_bytes = real_bytes(r->x.dtype) * (dtype_is_complex(r->x.dtype) ? 2 : 1);
+
+	return vector == 1 ? 16 : row_bytes / element_bytes / vector;
+}
+
 static bool reduce_choose(const struct wire_op *op, const struct device_caps *caps,
 			  struct variant *variant)
 {
@@ -185,7 +194,8 @@ static bool reduce_choose(const struct wire_op *op, const struct device_caps *ca
 	bool cpu = variant->rung == RUNG_CPU, plain = variant->rung == RUNG_PLAIN;
 	bool rows = !plain && whole.inner == 1 && whole.length >= LONG_AXIS;
 	uint32_t vector = plain || (!rows && whole.inner < 16) ? 1 : cpu ? 16 : 4;
-	uint32_t local = variant->local_size, team = MIN(local, 32), runs = cpu ? 16 : 1;
+	uint32_t local = variant->local_size, team = MIN(local, 32),
+		 runs = cpu ? cpu_runs(&r, vector) : 1;
 
 	if (variant->rung == RUNG_MATRIX ||
 	    (rows && team > 1 && (uint64_t)state_bytes(&r) * local > caps->local_bytes))
