@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-
 from speed import Operands, median_ms
+
 from support import acting_as, wire
 from support.daemon import Daemon
 from support.layer import Layer, budget_figures
@@ -65,7 +65,9 @@ def slicing():
             pids = daemon.process.pid, daemon.devices()[0]["worker_pid"]
             before, start = cpu_seconds(*pids), time.monotonic()
             chain.run(150, budget_ms=BUDGET_MS)
-            figures["cpu_percent"] = 100 * (cpu_seconds(*pids) - before) / (time.monotonic() - start)
+            figures["cpu_percent"] = (
+                100 * (cpu_seconds(*pids) - before) / (time.monotonic() - start)
+            )
         return figures
 
 
@@ -169,19 +171,22 @@ def duty():
 def queue():
     """The mean gap from one slice to the next, with 10 endless jobs queued and with 10,000."""
     figures = {}
-    with Layer() as layer, Daemon(env=layer.env, budget_ms=1) as daemon:
-        with wire.Client(daemon.socket) as client:
-            op, _ = client.square(512)
-            client.wait(client.submit(op))
-            for count, more in ((10, 10), (10_000, 9_990)):
-                for _ in range(more):
-                    assert client.submit(op, repeat=ENDLESS).kind == wire.STATUS
-                time.sleep(1)
-                since = layer.mark()
-                time.sleep(2)
-                slices = layer.commands(since)
-                gaps = np.diff(slices["start_ns"].astype("i8")) - slices["device_ns"][:-1]
-                figures[f"gap_us_with_{count}"] = gaps.mean() / 1e3
+    with (
+        Layer() as layer,
+        Daemon(env=layer.env, budget_ms=1) as daemon,
+        wire.Client(daemon.socket) as client,
+    ):
+        op, _ = client.square(512)
+        client.wait(client.submit(op))
+        for count, more in ((10, 10), (10_000, 9_990)):
+            for _ in range(more):
+                assert client.submit(op, repeat=ENDLESS).kind == wire.STATUS
+            time.sleep(1)
+            since = layer.mark()
+            time.sleep(2)
+            slices = layer.commands(since)
+            gaps = np.diff(slices["start_ns"].astype("i8")) - slices["device_ns"][:-1]
+            figures[f"gap_us_with_{count}"] = gaps.mean() / 1e3
     return figures
 
 

@@ -6,9 +6,9 @@ import statistics
 import time
 
 import numpy as np
-
 import peers
-from support.cases import DTYPES, Case
+
+from support.cases import ALEXNET, DTYPES, Case
 
 # m, n, k, and which operands are transposed.
 DEEPBENCH = [
@@ -18,13 +18,6 @@ DEEPBENCH = [
     (35, 8457, 4096, "TN"),
     (512, 8, 500000, "TN"),
     (64, 1, 1216, "NN"),
-]
-ALEXNET = [
-    ((3, 227, 227), (96, 3, 11, 11), {"stride": 4}),
-    ((96, 27, 27), (256, 48, 5, 5), {"pad": 2, "groups": 2}),
-    ((256, 13, 13), (384, 256, 3, 3), {"pad": 1}),
-    ((384, 13, 13), (384, 192, 3, 3), {"pad": 1, "groups": 2}),
-    ((384, 13, 13), (256, 192, 3, 3), {"pad": 1, "groups": 2}),
 ]
 SHORT_MS = 1
 CHAIN = 100

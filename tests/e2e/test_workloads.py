@@ -8,15 +8,6 @@ from support.cases import Case, seeded
 
 pytestmark = pytest.mark.anydevice
 
-# X without its batch, W, and the options.
-ALEXNET = [
-    ((3, 227, 227), (96, 3, 11, 11), {"stride": 4}),
-    ((96, 27, 27), (256, 48, 5, 5), {"pad": 2, "groups": 2}),
-    ((256, 13, 13), (384, 256, 3, 3), {"pad": 1}),
-    ((384, 13, 13), (384, 192, 3, 3), {"pad": 1, "groups": 2}),
-    ((384, 13, 13), (256, 192, 3, 3), {"pad": 1, "groups": 2}),
-]
-
 
 @pytest.fixture
 def command(daemon, sandbox, pytestconfig):
@@ -50,7 +41,7 @@ def test_a_large_complex_product_of_column_major_matrices(command, pytestconfig)
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 @pytest.mark.parametrize("number", range(1, 6))
 def test_alexnet_layer(command, dtype, number):
-    x, w, options = ALEXNET[number - 1]
+    x, w, options = cases.ALEXNET[number - 1]
     case = cases.conv(seeded(number), dtype, (2, *x), w, bias=True, relu=True, **options)
     flags = [word for name, value in options.items() for word in (f"--{name}", value)]
     arrays = dict(zip("xwb", case.inputs))

@@ -40,6 +40,15 @@ EDGES = (
 DEPTHS = (*EDGES, 511, 513, 1025)
 BLOCKS = (1, 2, 3, 7, 31, 33, 127, 128, 129, 257, 1023, 4097, 16383, 16385, 40001)
 
+# X without its batch, W, and the options.
+ALEXNET = [
+    ((3, 227, 227), (96, 3, 11, 11), {"stride": 4}),
+    ((96, 27, 27), (256, 48, 5, 5), {"pad": 2, "groups": 2}),
+    ((256, 13, 13), (384, 256, 3, 3), {"pad": 1}),
+    ((384, 13, 13), (384, 192, 3, 3), {"pad": 1, "groups": 2}),
+    ((384, 13, 13), (256, 192, 3, 3), {"pad": 1, "groups": 2}),
+]
+
 
 class Case:
     """The arguments of a Connection's `op` method. If `exact`, no rounding happens on the way."""
