@@ -30,6 +30,7 @@ static const struct {
 	[OPT_DDOF] = { "ddof", "N", "var and std divide by the count less N" },
 	[OPT_OUTPUT] = { "output", "FILE", "writes there, atomically; - is standard output" },
 	[OPT_DTYPE] = { "dtype", "f16|f32|f64|c64|c128", "the type to compute in" },
+	[OPT_DECIMAL] = { "decimal", "auto|point|comma", "the decimal mark in text inputs" },
 	[OPT_VERIFY] = { "verify", NULL, "checks the result on the host" },
 	[OPT_DEVICE] = { "device", "DEVICE", "an index, a label, or part of a name" },
 	[OPT_PRIORITY] = { "priority", "low|normal|high", "the job's weight against others" },

@@ -4,15 +4,20 @@
 #include "cli/npy.h"
 #include "cli/numerals.h"
 #include "cli/outfile.h"
+#include "cli/text/read.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 static const struct array_format npy = { ".npy", npy_open, npy_read, npy_write };
-static const struct array_format text = { ".txt", NULL, NULL, numerals_write };
+static const struct array_format text = { ".txt", text_open, text_read, numerals_write };
+static const struct array_format csv = { ".csv", text_open, text_read, numerals_write_csv };
+static const struct array_format tsv = { ".tsv", text_open, text_read, numerals_write_tsv };
 
-static const struct array_format *const formats[] = { &npy, &text };
+static const struct array_format *const formats[] = { &npy, &csv, &tsv, &text };
 
 static const struct array_format *format_by_extension(const char *path)
 {
@@ -24,20 +29,31 @@ static const struct array_format *format_by_extension(const char *path)
 	return NULL;
 }
 
-int array_open(struct array_source *source, const char *path, struct clq_error *err)
+/* Pipes have no name, and text has many. */
+static const struct array_format *format_by_content(FILE *file)
+{
+	return ungetc(getc(file), file) == (unsigned char)NPY_MAGIC[0] ? &npy : &text;
+}
+
+static int source_examine(struct array_source *source, const char *path, struct clq_error *err)
+{
+	if (source->file)
+		source->format =
+			format_by_extension(path) == &npy ? &npy : format_by_content(source->file);
+	if (!source->file || ferror(source->file))
+		return fail(err, CLQ_EINVAL, "%s", strerror(errno));
+	return source->format->open(source, err);
+}
+
+int array_open(struct array_source *source, const char *path, enum decimal_mark mark,
+	       struct clq_error *err)
 {
 	bool piped = strcmp(path, "-") == 0;
 
 	*source = (struct array_source){ .path = piped ? "standard input" : path,
-					 .format = format_by_extension(path),
-					 .file = piped ? stdin : fopen(path, "rbe") };
-	if (!source->format || !source->format->open)
-		source->format = &npy;
-	if (!source->file)
-		failure_write(err, CLQ_EINVAL, "%s", strerror(errno));
-	else if (source->format->open(source, err) == 0)
-		return 0;
-	return failure_in_file(err, source->path);
+					 .file = piped ? stdin : fopen(path, "rbe"),
+					 .mark = mark };
+	return source_examine(source, path, err) ? failure_in_file(err, source->path) : 0;
 }
 
 int array_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err)
@@ -51,7 +67,9 @@ void array_close(struct array_source *source)
 {
 	if (source->file && source->file != stdin)
 		fclose(source->file);
+	free(source->text);
 	source->file = NULL;
+	source->text = NULL;
 }
 
 int array_output_format(const char *path, const struct array_format **format, struct clq_error *err)
@@ -67,9 +85,41 @@ int array_output_format(const char *path, const struct array_format **format, st
 		return 0;
 	failure_write(err, CLQ_EINVAL, "the output's name must end in");
 	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		failure_write(err, CLQ_EINVAL, "%s%s %s", err->message, i ? " or" : "",
+		failure_write(err, CLQ_EINVAL, "%s%s %s", err->message,
+			      !i			  ? ""
+			      : i + 1 < COUNT_OF(formats) ? ","
+							  : " or",
 			      formats[i]->extension);
 	return failure_in_file(err, path);
+}
+
+const char *array_foreign_format(const char *head, size_t bytes)
+{
+	static const struct {
+		const char *magic, *what;
+	} others[] = {
+		{ "PK", "a .npz, .xlsx or other zip archive; save one array with numpy.save, or a "
+			"sheet as CSV" },
+		{ "\xd0\xcf\x11\xe0", "an .xls or other Office file; save the sheet as CSV" },
+		{ "\x80", "a Python pickle; save the array with numpy.save" },
+		{ "\x1f\x8b", "compressed with gzip; unpack it first" },
+		{ "\x89HDF", "an HDF5 file; save the array with numpy.save" },
+		{ "MATLAB", "a MATLAB file; save the matrix with writematrix" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (bytes >= strlen(others[i].magic) &&
+		    memcmp(head, others[i].magic, strlen(others[i].magic)) == 0)
+			return others[i].what;
+	return NULL;
+}
+
+uint64_t array_memory_bytes(void)
+{
+	struct sysinfo host;
+
+	return sysinfo(&host) ? PTRDIFF_MAX
+			      : ((uint64_t)host.totalram + host.totalswap) * host.mem_unit;
 }
 
 uint64_t array_count(const struct clq_tensor *tensor)

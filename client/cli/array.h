@@ -6,10 +6,21 @@
 
 #include <stdio.h>
 
+#define ARRAY_MOST_ELEMENTS (INT64_C(1) << 56)
+
+/* Of numbers in text, in the order of --decimal's words. */
+enum decimal_mark {
+	DECIMAL_EITHER,
+	DECIMAL_POINT,
+	DECIMAL_COMMA,
+};
+
 struct array_source {
 	const char *path;
 	FILE *file;
 	const struct array_format *format;
+	enum decimal_mark mark;
+	char *text; /* all of the file, if it is text */
 	struct element_type type;
 	struct clq_tensor layout; /* dense, in the file's order; its dtype is not set */
 };
@@ -17,7 +28,7 @@ struct array_source {
 /* The messages of these functions leave out the file's name. */
 struct array_format {
 	const char *extension;
-	/* Sets type and layout. NULL if the format is only written. */
+	/* Sets type and layout. */
 	int (*open)(struct array_source *source, struct clq_error *err);
 	/* Stores all elements as dtype. */
 	int (*read)(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
@@ -26,13 +37,20 @@ struct array_format {
 };
 
 /* "-" is standard input. Even after a failure, the caller closes the source. */
-int array_open(struct array_source *source, const char *path, struct clq_error *err);
+int array_open(struct array_source *source, const char *path, enum decimal_mark mark,
+	       struct clq_error *err);
 int array_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
 void array_close(struct array_source *source);
 
 /* The format that -o asks for. NULL is text on standard output. */
 int array_output_format(const char *path, const struct array_format **format,
 			struct clq_error *err);
+
+/* What a file that begins like this is, and what to do about it; NULL if that is unknown. */
+const char *array_foreign_format(const char *head, size_t bytes);
+
+/* The most that this machine could hold. */
+uint64_t array_memory_bytes(void);
 
 uint64_t array_count(const struct clq_tensor *tensor);
 

@@ -10,9 +10,10 @@
 #include <unistd.h>
 
 static int sources_open(const struct filejob *job, struct array_source *sources,
-			struct clq_error *err)
+			const struct args *args, struct clq_error *err)
 {
-	int piped = 0, rc = 0;
+	uint32_t mark = DECIMAL_EITHER;
+	int piped = 0, rc = args_choice(args, OPT_DECIMAL, &mark, err);
 
 	for (size_t i = 0; i < TASK_INPUTS; i++)
 		piped += job->paths[i] && strcmp(job->paths[i], "-") == 0;
@@ -21,7 +22,7 @@ static int sources_open(const struct filejob *job, struct array_source *sources,
 			    piped);
 	for (size_t i = 0; i < TASK_INPUTS && !rc; i++)
 		if (job->paths[i])
-			rc = array_open(&sources[i], job->paths[i], err);
+			rc = array_open(&sources[i], job->paths[i], mark, err);
 	return rc;
 }
 
@@ -55,7 +56,7 @@ static int job_describe(struct filejob *job, struct array_source *sources, const
 			struct clq_error *err)
 {
 	uint32_t dtype;
-	int rc = sources_open(job, sources, err);
+	int rc = sources_open(job, sources, args, err);
 
 	if (!rc)
 		rc = dtype_choose(job, sources, args, &dtype, err);

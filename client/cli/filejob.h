@@ -5,8 +5,8 @@
 #include "cli/task.h"
 
 #define FILEJOB_OPTIONS                                                                            \
-	(TAKES(OUTPUT) | TAKES(DTYPE) | TAKES(VERIFY) | TAKES(DEVICE) | TAKES(PRIORITY) |          \
-	 TAKES(BUDGET_MS) | TAKES(LABEL) | TAKES(QUIET) | TAKES(JSON))
+	(TAKES(OUTPUT) | TAKES(DTYPE) | TAKES(DECIMAL) | TAKES(VERIFY) | TAKES(DEVICE) |           \
+	 TAKES(PRIORITY) | TAKES(BUDGET_MS) | TAKES(LABEL) | TAKES(QUIET) | TAKES(JSON))
 
 struct filejob {
 	struct task task;

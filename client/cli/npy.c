@@ -8,12 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysinfo.h>
 
-#define MAGIC "\x93NUMPY"
 #define MAGIC_BYTES 6
 #define MOST_HEADER_BYTES (1u << 20)
-#define MOST_ELEMENTS (INT64_C(1) << 56)
 #define HOST_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')
 
 /* The header is a Python dict: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
@@ -114,7 +111,7 @@ static int shape_read(struct header *header)
 			return damaged(header);
 		length = strtoll(header->at, &end, 10);
 		if (__builtin_mul_overflow(count, length ? length : 1, &count) ||
-		    count > MOST_ELEMENTS)
+		    count > ARRAY_MOST_ELEMENTS)
 			return fail(header->err, CLQ_EINVAL,
 				    "the header claims an impossible size, at \"%.24s\"",
 				    header->at);
@@ -182,28 +179,19 @@ static int bytes_read(FILE *file, void *to, size_t bytes, const char *part, stru
 
 static int magic_read(FILE *file, struct clq_error *err)
 {
-	static const struct {
-		const char *magic, *what;
-	} others[] = {
-		{ "PK", "a .npz or other zip archive; save one array with numpy.save" },
-		{ "\x80", "a Python pickle; save the array with numpy.save" },
-		{ "\x1f\x8b", "compressed with gzip; unpack it first" },
-		{ "\x89HDF", "an HDF5 file; save the array with numpy.save" },
-		{ "MATLAB", "a MATLAB file; save the array with numpy.save" },
-	};
 	char magic[MAGIC_BYTES] = { 0 };
 	size_t got = fread(magic, 1, sizeof(magic), file);
+	const char *other = array_foreign_format(magic, got);
 
 	if (ferror(file))
 		return fail(err, CLQ_EINVAL, "%s", strerror(errno));
 	if (got == 0)
 		return fail(err, CLQ_EINVAL, "the file is empty");
-	if (memcmp(magic, MAGIC, got) == 0)
+	if (memcmp(magic, NPY_MAGIC, got) == 0)
 		return 0;
-	for (size_t i = 0; i < COUNT_OF(others); i++)
-		if (memcmp(magic, others[i].magic, strlen(others[i].magic)) == 0)
-			return fail(err, CLQ_EINVAL, "not a .npy file: it is %s", others[i].what);
-	return fail(err, CLQ_EINVAL, "not a .npy file");
+	if (other)
+		return fail(err, CLQ_EINVAL, "not a .npy file: it is %s", other);
+	return fail(err, CLQ_EINVAL, "not a .npy file; if it is text, name it .csv or .txt");
 }
 
 static int header_length_read(FILE *file, uint32_t *length, struct clq_error *err)
@@ -227,7 +215,6 @@ static int claim_check(const struct array_source *source, struct clq_error *err)
 {
 	uint64_t claimed = array_count(&source->layout) * source->type.bytes;
 	off_t start = ftello(source->file);
-	struct sysinfo host;
 	struct stat status;
 
 	if (fstat(fileno(source->file), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -236,8 +223,7 @@ static int claim_check(const struct array_source *source, struct clq_error *err)
 			    "truncated: the header claims %" PRIu64
 			    " bytes of data, but only %jd follow",
 			    claimed, (intmax_t)(status.st_size - start));
-	if (sysinfo(&host) == 0 &&
-	    claimed > ((uint64_t)host.totalram + host.totalswap) * host.mem_unit)
+	if (claimed > array_memory_bytes())
 		return fail(err, CLQ_EINVAL,
 			    "the header claims %" PRIu64
 			    " bytes of data, more than this machine's memory",
@@ -297,6 +283,7 @@ void npy_write(FILE *out, const struct clq_tensor *tensor, const void *data)
 	used += sprintf(header + used, "%s), }", tensor->rank == 1 ? "," : "");
 	/* With the 10 bytes before it and its newline, the header fills a multiple of 64. */
 	padded = (used + 11 + 63) / 64 * 64 - 10;
-	fprintf(out, MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1, header);
+	fprintf(out, NPY_MAGIC "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1,
+		header);
 	fwrite(data, type.bytes, array_count(tensor), out);
 }

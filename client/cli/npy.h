@@ -4,6 +4,8 @@
 
 #include "cli/array.h"
 
+#define NPY_MAGIC "\x93NUMPY"
+
 int npy_open(struct array_source *source, struct clq_error *err);
 int npy_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
 void npy_write(FILE *out, const struct clq_tensor *tensor, const void *data);

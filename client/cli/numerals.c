@@ -9,6 +9,14 @@
 
 #define HALF_DIGITS 5
 
+/* Most readers, and ours, come to a float through a double, which rounds twice. */
+static bool reads_back(const char *text, double value, uint32_t bytes)
+{
+	if (bytes == 4)
+		return strtof(text, NULL) == value && (float)strtod(text, NULL) == value;
+	return bytes == 2 || strtod(text, NULL) == value;
+}
+
 static void real_write(FILE *out, double value, uint32_t bytes, bool with_sign)
 {
 	int digits = bytes == 2 ? HALF_DIGITS : bytes == 4 ? FLT_DIG : DBL_DIG;
@@ -16,7 +24,7 @@ static void real_write(FILE *out, double value, uint32_t bytes, bool with_sign)
 
 	for (; !isnan(value); digits++) {
 		snprintf(text, sizeof(text), "%.*g", digits, value);
-		if (bytes == 2 || (bytes == 4 ? strtof(text, NULL) : strtod(text, NULL)) == value)
+		if (reads_back(text, value, bytes))
 			break;
 	}
 	if (with_sign && *text != '-')
@@ -42,7 +50,15 @@ static void element_write(FILE *out, struct element_type type, const char *eleme
 	fputs(quote, out);
 }
 
-void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+static void shape_write(FILE *out, const struct clq_tensor *tensor)
+{
+	fputs(NUMERALS_SHAPE_COMMENT, out);
+	for (uint32_t axis = 0; axis < tensor->rank; axis++)
+		fprintf(out, "%" PRId64 "%c", tensor->shape[axis],
+			axis + 1 < tensor->rank ? 'x' : '\n');
+}
+
+static void rows_write(FILE *out, const struct clq_tensor *tensor, const void *data, char separator)
 {
 	struct element_type type = element_type_of(tensor->dtype);
 	uint32_t rank = tensor->rank;
@@ -50,12 +66,29 @@ void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data
 	uint64_t row = rank > 1 ? (uint64_t)tensor->shape[rank - 1] : 1;
 	uint64_t matrix = rank > 2 ? row * (uint64_t)tensor->shape[rank - 2] : count;
 
+	if (rank > 2 || !count)
+		shape_write(out, tensor);
 	for (uint64_t i = 0; i < count && !ferror(out); i++) {
 		if (i && i % matrix == 0)
 			fputc('\n', out);
 		element_write(out, type, (const char *)data + i * type.bytes, false);
-		fputc((i + 1) % row ? ' ' : '\n', out);
+		fputc((i + 1) % row ? separator : '\n', out);
 	}
+}
+
+void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	rows_write(out, tensor, data, ' ');
+}
+
+void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	rows_write(out, tensor, data, ',');
+}
+
+void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, const void *data)
+{
+	rows_write(out, tensor, data, '\t');
 }
 
 static void lists_write(FILE *out, const struct clq_tensor *tensor, uint32_t axis, const char *data)

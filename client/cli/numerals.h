@@ -5,8 +5,16 @@
 #include <clq.h>
 #include <stdio.h>
 
-/* A line for each row of a matrix or element of a vector, and an empty line between matrices. */
+/* Followed by "2x3x4" on the first line, where rows and columns cannot tell the shape. */
+#define NUMERALS_SHAPE_COMMENT "# clq shape: "
+
+/*
+ * A line for each row of a matrix or element of a vector, and an empty line between matrices. They
+ * put a space, a comma or a tab between the numbers.
+ */
 void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data);
+void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, const void *data);
+void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, const void *data);
 
 /* Nested lists. What JSON has no number for is a string: "nan", "-inf", "1.5-2j". */
 void numerals_write_json(FILE *out, const struct clq_tensor *tensor, const void *data);

@@ -124,7 +124,7 @@ def test_text_reads_back_exactly(here, dtype):
 def test_text_and_json_of_special_values(here):
     np.save(here.dir / "x.npy", np.array([[[[0.1, np.nan]], [[-np.inf, 4]]]], "f4"))
     words = "reduce", "max", "x.npy", "--axis", "0"
-    assert here.clq(*words).stdout == "0.1 nan\n\n-inf 4\n"
+    assert here.clq(*words).stdout == "# clq shape: 2x1x2\n0.1 nan\n\n-inf 4\n"
     assert here.clq_json(*words)["result"] == [[[0.1, "nan"]], [["-inf", 4]]]
 
 

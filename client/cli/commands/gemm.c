@@ -54,8 +54,8 @@ const struct command command_gemm = {
 	.name = "gemm",
 	.operands = "A B",
 	.summary = "Multiplies matrices: alpha A B + beta C0",
-	.details = "A and B are .npy files. Shapes follow numpy.matmul, batches included.\n"
-		   "Without -o, the result is printed as text.",
+	.details = "A and B are .npy, CSV or other text files. Shapes follow numpy.matmul,\n"
+		   "batches included. Without -o, the result is printed as text.",
 	.example = "clq gemm a.npy b.npy -o c.npy",
 	.options = FILEJOB_OPTIONS | TAKES(ALPHA) | TAKES(BETA) | TAKES(ADD) | TAKES(OP_A) |
 		   TAKES(OP_B),

@@ -1,0 +1,65 @@
+/* Any bytes are either refused with a message, or read as an array that survives being written. */
+#include "cli/numerals.h"
+#include "cli/text/read.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Returns the elements, or NULL if the text is refused. */
+static double *text_parse(const void *text, size_t size, enum decimal_mark mark,
+			  struct clq_tensor *tensor)
+{
+	struct array_source source = { .file = fmemopen((void *)text, size, "r"), .mark = mark };
+	struct clq_error err = { 0 };
+	double *elements = NULL;
+	int rc = source.file ? text_open(&source, &err) : 0;
+
+	assert(!rc || (err.code == rc && *err.message));
+	if (source.file && !rc) {
+		*tensor = source.layout;
+		tensor->dtype = element_promote(&source.type, 1, false);
+		assert(array_count(tensor) <= size);
+		elements = calloc(array_count(tensor) * source.type.bytes + 1, 1);
+		rc = text_read(&source, tensor->dtype, elements, &err);
+		assert(!rc);
+	}
+	array_close(&source);
+	return elements;
+}
+
+static void round_trip(const struct clq_tensor *tensor, const double *elements, size_t choice)
+{
+	void (*const writers[])(FILE *, const struct clq_tensor *,
+				const void *) = { numerals_write, numerals_write_csv,
+						  numerals_write_tsv };
+	struct clq_tensor back;
+	double *again;
+	size_t size;
+	char *text;
+	FILE *out = open_memstream(&text, &size);
+
+	writers[choice % 3](out, tensor, elements);
+	fclose(out);
+	again = text_parse(text, size, DECIMAL_EITHER, &back);
+	assert(again && back.dtype == tensor->dtype && array_count(&back) == array_count(tensor));
+	for (size_t i = 0; i < array_count(tensor) * clq_dtype_size(back.dtype) / 8; i++)
+		assert(again[i] == elements[i] || (isnan(again[i]) && isnan(elements[i])));
+	free(again);
+	free(text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	for (enum decimal_mark mark = DECIMAL_EITHER; mark <= DECIMAL_COMMA; mark++) {
+		struct clq_tensor tensor;
+		double *elements = text_parse(data, size, mark, &tensor);
+
+		if (elements)
+			round_trip(&tensor, elements, size + mark);
+		free(elements);
+	}
+	return 0;
+}
