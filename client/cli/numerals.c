@@ -30,6 +30,9 @@ static void real_write(FILE *out, double value, uint32_t bytes, bool with_sign)
 	if (with_sign && *text != '-')
 		fputc('+', out);
 	fputs(text, out);
+	/* As -0, it would lose its sign in JSON, and -0,5 in CSV would look like one number. */
+	if (value == 0 && signbit(value))
+		fputs(".0", out);
 }
 
 static void element_write(FILE *out, struct element_type type, const char *element, bool json)

@@ -61,7 +61,7 @@ static bool cell_spells(const struct cell *cell, size_t number)
 	char text[24];
 	int length = snprintf(text, sizeof(text), "%zu", number);
 
-	return cell->text.end - cell->text.at == length &&
+	return cell->text.at && cell->text.end - cell->text.at == length &&
 	       memcmp(cell->text.at, text, (size_t)length) == 0;
 }
 
@@ -192,8 +192,8 @@ static int heading_check(const struct sheet *sheet, const struct line *line, str
 		return 0;
 	cell_next(&first);
 	cell_refuse_as_number(line, census.words ? &census.first_word : &first, err);
-	return fail(err, CLQ_EINVAL,
-		    "%s (a title or header that holds numbers needs a # before it)", err->message);
+	return fail(err, CLQ_EINVAL, "%s (if the line is a title or header, put # before it)",
+		    err->message);
 }
 
 /* A header tells that a column at the edge was meant to have numbers, or perhaps was not. */
