@@ -40,6 +40,8 @@ def test_power_iteration_converges_and_uploads_its_matrix_once(figures):
 
 
 def test_the_conv_stack_matches_the_host_and_downloads_one_layer(figures):
+    # Building the kernels may take so long that a checkpoint falls due, with its downloads.
+    figures(EXAMPLES / "conv_stack.c")
     got = figures(EXAMPLES / "conv_stack.c")
     # Each of the three layers is rounded to f16.
     assert 0 < got["largest error"] < 3 * 2**-11 * got["largest output"]
