@@ -185,11 +185,6 @@ static void turn_continue(struct worker *worker)
 	if (rc == CLQ_EDEVICE)
 		worker_lost(worker, job->id, &job->error);
 	worker->slice_count += rc == 0;
-	/* Between its ops a job queues again, or a long chain would keep the memory to itself. */
-	if (job->activity == JOB_BETWEEN_OPS) {
-		TAILQ_REMOVE(&worker->jobs, job, link);
-		TAILQ_INSERT_TAIL(&worker->jobs, job, link);
-	}
 	if (rc < 0 || job_is_done(job) || worker->slice_count == TURN_SLICES ||
 	    clock_now_ns() >= worker->turn_end_ns)
 		turn_end(worker);
