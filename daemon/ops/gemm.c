@@ -4,6 +4,9 @@
 #include "ops/product.h"
 #include "wire/tensor.h"
 
+/* Kernels count terms in 32 bits, and no array's size bounds a k that is broadcast. */
+#define MOST_PANEL_DEPTH (INT64_C(1) << 30)
+
 /* The four tensors with the same batch axes, and then two each. */
 struct gemm {
 	struct wire_tensor a, b, c, out;
@@ -101,6 +104,7 @@ static void gemm_axes(struct plan *plan)
 	plan_axis(plan, g.out.shape[g.batch_rank], tiling->strip_m, false);
 	plan_axis(plan, g.out.shape[g.batch_rank + 1], MAX(tiling->strip_n / parts, 1), false);
 	plan_axis(plan, g.k, PRODUCT_K_QUANTUM, true);
+	plan->axes[plan->axis_count - 1].extent = MIN(g.k, MOST_PANEL_DEPTH);
 }
 
 struct boxes {
