@@ -32,7 +32,7 @@ struct region region_make(enum wire_slot slot, const struct wire_tensor *view,
 		struct region_axis axis = { box->count[a], view->strides[a], 0, 0 };
 
 		strides[a] = 0;
-		if (order == ORDER_OF_MEMORY && axis.stride == 0)
+		if (order == ORDER_OF_MEMORY && axis.stride == 0 && axis.count > 0)
 			continue;
 		if (box->start[a] + axis.count > view->shape[a]) {
 			axis.start = box->start[a];

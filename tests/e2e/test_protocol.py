@@ -248,3 +248,13 @@ os.kill(os.getpid(), 9)
         assert held(client, "jobs_cancelled_total") == 10
         assert client.query("jobs") == []
         client.check_served()
+
+
+def test_an_empty_input_is_not_read_wherever_it_points(daemon):
+    with Client(daemon.socket) as client:
+        w, _ = client.array(np.ones((1, 2, 1)))
+        out, result = client.array(np.ones((1, 1, 2)))
+        x = wire.tensor(1, (1, 2, 0), strides=(0, 1, 0), offset=2**50)
+        answer = client.wait(client.submit(wire.conv(x, w, out, pad=1)))
+        assert answer.state == wire.DONE, answer.message
+        assert not result.any()

@@ -49,6 +49,10 @@ def gemm(a, b, out):
     return _op(1, a, b, out, struct.pack("4d", 1, 0, 0, 0))
 
 
+def conv(x, w, out, pad):
+    return _op(2, x, w, out, struct.pack("13qII", *[1] * 6, *[pad] * 6, 1, 0, 1))
+
+
 def total(x, out, axis_mask):
     return _op(3, x, NO_TENSOR, out, struct.pack("IId", 0, axis_mask, 0))
 
