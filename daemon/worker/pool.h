@@ -33,7 +33,6 @@ struct array {
 	bool filled; /* with content, and so not to be written */
 	bool dirty;  /* the host does not have that content yet */
 	struct content content;
-	uint64_t own_bytes; /* from its start, known to hold nothing that another user left */
 };
 
 struct pool {

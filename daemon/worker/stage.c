@@ -173,19 +173,15 @@ static int paced_slice(struct stage *stage, struct engine *engine, uint64_t budg
 }
 
 /*
- * A download ends with a check, as the device may die at any time. It also begins with one if a
- * kernel that did not run would leave the array with what some earlier owner had put there.
+ * A download ends with a check, as the device may die at any time. It also begins with one: after
+ * a kernel that did not run, later ones pass on what some earlier owner had left in its array.
  */
 static int check_slice(struct stage *stage, struct engine *engine, struct outcome *outcome,
 		       struct clq_error *err)
 {
-	bool is_last = stage->swept || stage->phase->kind == PHASE_CHECK;
-	int rc = command_check(&engine->commander, outcome, err);
-
-	if (!rc && !is_last)
-		stage->arrays[0]->own_bytes = region_bytes(&stage->phase->args.region);
-	stage->ended = is_last;
-	return rc;
+	stage->checked = true;
+	stage->ended = stage->swept || stage->phase->kind == PHASE_CHECK;
+	return command_check(&engine->commander, outcome, err);
 }
 
 static bool check_is_due(const struct stage *stage)
@@ -194,7 +190,7 @@ static bool check_is_due(const struct stage *stage)
 
 	if (phase->kind != PHASE_DOWNLOAD)
 		return phase->kind == PHASE_CHECK;
-	return stage->swept || stage->arrays[0]->own_bytes < region_bytes(&phase->args.region);
+	return stage->swept || !stage->checked;
 }
 
 int stage_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,

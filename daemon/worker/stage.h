@@ -11,7 +11,7 @@ struct stage {
 	const struct mapping *host;    /* of a transfer */
 	struct array *arrays[KERNEL_ARRAYS];
 
-	bool begun, swept, ended;
+	bool checked, begun, swept, ended;
 	bool staged;
 	struct grid grid;
 	struct cursor cursor;

@@ -54,3 +54,16 @@ def test_a_kernel_that_never_ran_does_not_hand_over_another_users_result(start_d
     with pytest.raises(clq.Error):
         other.matmul(identity, identity, out=out)
     assert rule.fired and not (out == SECRET).any()
+
+
+def test_what_a_fresh_array_held_does_not_leave_by_way_of_a_later_kernel(start_daemon, layer):
+    layer.add("dirty", "", 0x47)
+    conn = start_daemon(env=layer.env).connect()
+    a, out = np.zeros((70, 2000), "f4"), conn.zeros((70, 70), "f4")
+    conn.matmul(a[:, :8], a[:, :8].T)
+
+    # The output's array is used again, while the deeper product's sums get a fresh one.
+    rule = layer.add("unfinished", "kernel multiply")
+    with pytest.raises(clq.Error):
+        conn.matmul(a, a.T, out=out)
+    assert rule.fired and not out.any()
