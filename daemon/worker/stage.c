@@ -4,9 +4,14 @@
 #include "wire/clock.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define CHUNK_BYTES (UINT64_C(64) << 10) /* a transfer's tile */
+
+/* Staging takes the host's time, which no pace sees, and each page may first have to be made. */
+#define MOST_STAGED_PAGES 16384
+#define PAGE_BYTES 4096
 
 /* PoCL compiles a kernel anew, in the launch, for a larger grid. */
 #define MOST_CPU_ITEMS 65534
@@ -50,6 +55,16 @@ static void kernel_begin(struct stage *stage, const struct device_caps *caps)
 	}
 }
 
+static uint64_t most_staged_tiles(const struct region_shape *shape)
+{
+	const struct region_axis *run = shape->axes;
+	int64_t apart_bytes = MIN(llabs(run->stride) * shape->element_bytes, PAGE_BYTES);
+	int64_t per_page = apart_bytes ? MIN(run->count, PAGE_BYTES / apart_bytes) : run->count;
+	uint64_t bytes = (uint64_t)per_page * shape->element_bytes * MOST_STAGED_PAGES;
+
+	return MAX(MIN(bytes, STAGING_BYTES) / CHUNK_BYTES, 1);
+}
+
 static void transfer_begin(struct stage *stage)
 {
 	const struct phase *phase = stage->phase;
@@ -60,7 +75,8 @@ static void transfer_begin(struct stage *stage)
 	stage->grid =
 		(struct grid){ .tiles = transfer_tiles(phase),
 			       .light_tiles = 1,
-			       .most_tiles = staged ? STAGING_BYTES / CHUNK_BYTES : UINT32_MAX,
+			       .most_tiles = staged ? most_staged_tiles(&phase->args.region.shape)
+						    : UINT32_MAX,
 			       .steps = 1,
 			       .wave = 1 };
 	stage->class_key = hash_bytes(HASH_START, path, sizeof(path));

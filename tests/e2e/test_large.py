@@ -112,3 +112,14 @@ def test_unawaited_jobs_are_right_or_refused(start_daemon):
     for job in jobs:
         case.check(job.wait())
     assert memory_bytes(daemon.process.pid, "VmRSS") - before < 16 * MIB
+
+
+def test_a_view_with_a_page_to_each_element_moves_in_small_pieces(start_daemon, layer):
+    # Gathering is the host's time, and could take seconds if the pages do not exist yet.
+    conn = start_daemon(env=layer.env).connect()
+    memory = conn.zeros(3 * MIB, "f4")
+    memory[:] = 1
+    x = np.lib.stride_tricks.as_strided(memory, (1024, 2048), (4100, 4096))
+    assert conn.reduce("sum", x) == x.size
+    commands = layer.commands()
+    assert commands[commands["kind"] == b"write"]["size"].max() <= 64 << 10
