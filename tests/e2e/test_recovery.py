@@ -35,11 +35,12 @@ def healthy(layer, run, case):
 
 
 def test_an_unsliced_product_dies_under_a_watchdog_and_a_sliced_one_finishes(start, layer, sandbox):
+    env = layer.simulate_device()
     layer.add("watchdog", value=100)
-    unsliced = sandbox.run(BUILD / "tests/unsliced", env=layer.env, status=1)
+    unsliced = sandbox.run(BUILD / "tests/unsliced", env=env, status=1)
     assert "error -5" in unsliced.stderr and layer.shared.resets == 1
 
-    _, run = start(budget_ms=4, memory_limit_mb="auto")
+    _, run = start(env, budget_ms=4, memory_limit_mb="auto")
     mark, ones = layer.mark(), np.ones((2560, 2560), "f4")
     assert (run.conn.matmul(ones, ones) == 2560).all()
     assert layer.shared.resets == 1
@@ -120,7 +121,7 @@ def test_a_suspected_watchdog_reset_shrinks_the_budget_for_good(start, layer):
 
 
 def test_a_watchdog_stricter_than_the_settings_say_is_learnt(start, layer):
-    daemon, run = start(budget_ms=200, memory_limit_mb="auto")
+    daemon, run = start(layer.simulate_device(), budget_ms=200, memory_limit_mb="auto")
     ones = np.ones((2560, 2560), "f4")
     layer.add("watchdog", "kernel multiply", 60)
     assert (run.conn.matmul(ones, ones) == 2560).all()

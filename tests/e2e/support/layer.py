@@ -17,6 +17,7 @@ LIBRARY = BUILD / "tests/libclq-faults.so"
 FAULTS = """none call dead abort hang unfinished flip watchdog capacity clock timestamps build
     limit no_f64 dirty oclgrind""".split()
 ALWAYS = 2**63
+SLOWDOWN = 4
 RECORD = np.dtype(
     [("start_ns", "u8"), ("device_ns", "u8"), ("size", "u8"), ("kind", "S8"), ("name", "S32")]
 )
@@ -75,6 +76,16 @@ class Layer:
         rule.subject, rule.device = subject.encode(), device.encode()
         rule.fault = FAULTS.index(fault)
         return rule
+
+    def simulate_device(self):
+        """Gives the environment for a device whose times owe little to other processes.
+
+        PoCL's `basic` device computes in the calling thread, and each command is made to last
+        SLOWDOWN times that thread's CPU time. The slack hides time lost to preemption, which
+        would make the worker distrust the device's clock.
+        """
+        self.add("clock", value=SLOWDOWN)
+        return {**self.env, "POCL_DEVICES": "basic"}
 
     def mark(self):
         """A place in the log, for commands(since=...)."""

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ORDER 1024
+#define ORDER 768
 
 static const char *source =
 	"kernel void product(global const float *a, global float *c)\n"
