@@ -292,6 +292,15 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 	return job->error.code;
 }
 
+void job_give_way(struct job *job, struct engine *engine)
+{
+	const struct run *run = &job->run;
+
+	if (job->activity == JOB_RUNNING && !run->equipped && job->checkpoint.panel > 0 &&
+	    job->checkpoint.panel == run->panel_index)
+		activity_end(job, engine);
+}
+
 static void run_account(struct job *job, struct engine *engine)
 {
 	const struct run *run = &job->run;
@@ -372,5 +381,7 @@ double job_progress(const struct job *job, const struct engine *engine)
 {
 	double op = job->activity == JOB_RUNNING ? run_progress(&job->run, engine) : 0;
 
+	if (job->wants_memory)
+		op = (double)job->checkpoint.panel / (double)plan_panel_count(&job->run.plan);
 	return ((double)job->position + op) / (double)job->op_total;
 }

@@ -103,6 +103,8 @@ static int job_ready(struct worker *worker, struct job *job)
 		job->asked_ns = clock_now_ns();
 	TAILQ_FOREACH(other, &worker->jobs, link)
 		memory_is_promised |= other->wants_memory && other->asked_ns < job->asked_ns;
+	if (memory_is_promised)
+		job_give_way(job, &worker->engine);
 	worker->current_job = job->id;
 	rc = job_prepare(job, &worker->engine, memory_is_promised);
 	worker->current_job = 0;

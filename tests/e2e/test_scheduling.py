@@ -5,7 +5,8 @@ import time
 import pytest
 
 from clq import Code
-from support import wait_until, wire
+from support import cases, wait_until, wire
+from support.cases import seeded
 from support.wire import Client
 
 LABELS = "[device slow]\nmatch = basic\n[device fast]\nmatch = pthread\n"
@@ -40,6 +41,15 @@ def test_no_job_starves_when_memory_is_short(start_daemon):
         assert client.wait(client.submit(op, priority=-1)).state == wire.DONE
         assert (product == 300).all()
         wait_until(lambda: all(job["progress"] > 0 for job in client.query("jobs")), interval=0.1)
+
+
+def test_long_operations_give_up_memory_between_panels(start_daemon):
+    conn = start_daemon(memory_limit_mb=1, budget_ms=4).connect()
+    case = cases.conv(seeded("way"), "f32", (1, 1, 500, 600), (1, 1, 3, 3), pad=1, steps=4)
+    alone = case.submit(conn).wait().tobytes()
+    endless = [conn.submit_conv(*case.inputs, pad=1, steps=10**9) for _ in range(3)]
+    wait_until(lambda: all(job.progress() > 0 for job in endless), timeout=30)
+    assert case.submit(conn).wait(60).tobytes() == alone
 
 
 def test_a_cancelled_job_touches_its_output_no_more(daemon):
