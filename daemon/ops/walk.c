@@ -52,7 +52,7 @@ void sweep_init(struct sweep *sweep, const struct walk *walk)
 
 uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements, uint32_t per_item)
 {
-	uint32_t columns = (uint32_t)even_part(sweep->columns, elements), lanes = 1, rows;
+	uint32_t columns = (uint32_t)even_part(sweep->columns, elements), lanes = 1, rows, abreast;
 
 	while (lanes < local_size &&
 	       (lanes * per_item < columns || lanes < MIN(columns, LEAST_LANES)))
@@ -60,7 +60,8 @@ uint64_t sweep_tile(struct sweep *sweep, uint32_t local_size, uint32_t elements,
 	sweep->lanes_log2 = bit_length(lanes) - 1;
 	sweep->tile_columns = (uint32_t)round_up(columns, lanes);
 	rows = MAX(elements / MAX(sweep->tile_columns, per_item * lanes), 1);
-	sweep->tile_rows = rows > local_size / lanes ? rows - rows % (local_size / lanes) : rows;
+	abreast = MAX(local_size / lanes, 1);
+	sweep->tile_rows = rows > abreast ? rows - rows % abreast : rows;
 	sweep->tiles_across = (uint32_t)divide_up(sweep->columns, sweep->tile_columns);
 	return (uint64_t)sweep->tiles_across * (uint64_t)divide_up(sweep->rows, sweep->tile_rows);
 }
