@@ -16,6 +16,7 @@ struct command {
 
 extern const struct command command_gemm, command_conv, command_reduce, command_devices,
 	command_jobs, command_top, command_cancel, command_pause, command_resume, command_reload,
-	command_calibrate, command_doctor, command_trace, command_metrics, command_demo;
+	command_calibrate, command_bench, command_doctor, command_trace, command_metrics,
+	command_demo;
 
 #endif

@@ -8,9 +8,10 @@
 #define COMMON_OPTIONS (TAKES(SOCKET) | TAKES(HELP))
 
 static const struct command *const commands[] = {
-	&command_gemm,	    &command_conv,   &command_reduce, &command_devices, &command_jobs,
-	&command_top,	    &command_cancel, &command_pause,  &command_resume,	&command_reload,
-	&command_calibrate, &command_doctor, &command_trace,  &command_metrics, &command_demo,
+	&command_gemm,	 &command_conv,	   &command_reduce,    &command_devices,
+	&command_jobs,	 &command_top,	   &command_cancel,    &command_pause,
+	&command_resume, &command_reload,  &command_calibrate, &command_doctor,
+	&command_trace,	 &command_metrics, &command_bench,     &command_demo,
 };
 
 static void overview_print(void)

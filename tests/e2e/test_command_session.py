@@ -146,6 +146,12 @@ def test_calibrate_prints_a_rate_for_each_operation(own):
     assert all(re.search(r"f32 +\w+ +[\d.]+ \w+/s", row) for row in rows)
 
 
+def test_bench_counts_the_slices_of_each_operation(own):
+    rows = own.clq_json("bench", "--dtype", "f32")
+    assert [row["workload"] for row in rows] == ["gemm", "conv", "reduce"]
+    assert all(0 <= row["over_budget"] < row["slices"] for row in rows)
+
+
 def test_doctor_tests_the_kernels(own):
     report = own.clq("doctor", "--dtype", "f32").stdout
     assert len(re.findall(r"f32 +right, on the \w+ rung", report)) == 3

@@ -2,9 +2,14 @@
 #include "cli/screen.h"
 #include "cli/survey.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#define TRIAL_S 0.25
+#define CALIBRATE_S 0.25
+#define BENCH_S 1.0
+#define SURVEY_OPTIONS                                                                             \
+	(TAKES(DEVICE) | TAKES(DTYPE) | TAKES(PRIORITY) | TAKES(BUDGET_MS) | TAKES(QUIET) |        \
+	 TAKES(JSON))
 
 struct calibration {
 	json_t *rows; /* with --json */
@@ -22,10 +27,11 @@ static void row_print(const struct workload *workload, uint32_t dtype,
 				     ? phrase_rate(result->input_bytes / kernel_s, "B")
 				     : phrase_rate(result->flops / kernel_s, "FLOP");
 
-	screen_line(stdout, "  %-7s %-5s %-7s %13s %11s %9s", workload->name, clq_dtype_name(dtype),
-		    info->rung, rate.text,
+	screen_line(stdout, "  %-7s %-5s %-7s %13s %11s %9s %7" PRIu64 " %5" PRIu64, workload->name,
+		    clq_dtype_name(dtype), info->rung, rate.text,
 		    phrase_rate(moved_bytes / ((double)info->transfer_ns / 1e9), "B").text,
-		    phrase_duration((double)info->longest_slice_ns / 1e9).text);
+		    phrase_duration((double)info->longest_slice_ns / 1e9).text, info->slices,
+		    info->over_budget);
 }
 
 static void report(struct survey *survey, const struct workload *workload, uint32_t dtype,
@@ -44,22 +50,24 @@ static void report(struct survey *survey, const struct workload *workload, uint3
 			       sizeof(calibration->device));
 			screen_line(stdout, "%s, budget %g ms", calibration->device,
 				    (double)result->info.budget_ns / 1e6);
-			printf("  %-7s %-5s %-7s %13s %11s %9s\n", "OP", "DTYPE", "RUNG", "KERNELS",
-			       "TRANSFERS", "LONGEST");
+			printf("  %-7s %-5s %-7s %13s %11s %9s %7s %5s\n", "OP", "DTYPE", "RUNG",
+			       "KERNELS", "TRANSFERS", "LONGEST", "SLICES", "OVER");
 		}
 		row_print(workload, dtype, result);
 		fflush(stdout);
 	}
 }
 
-static int run(const struct args *args, struct clq_error *err)
+static int measure(const struct args *args, const char *label, double seconds, uint32_t flags,
+		   struct clq_error *err)
 {
 	struct calibration calibration = { 0 };
-	struct survey survey = { .seconds = TRIAL_S, .report = report, .context = &calibration };
+	struct survey survey = { .seconds = seconds, .report = report, .context = &calibration };
 	int rc;
 
-	if (survey_configure(&survey, args, "clq calibrate", err))
+	if (survey_configure(&survey, args, label, err))
 		return CLQ_EINVAL;
+	survey.setup.options.flags |= flags;
 	calibration.rows = args->values[OPT_JSON] ? json_array() : NULL;
 	rc = reach_open(&survey.setup.reach, args->values[OPT_SOCKET], err);
 	if (!rc)
@@ -74,13 +82,32 @@ static int run(const struct args *args, struct clq_error *err)
 	return rc;
 }
 
+static int calibrate_run(const struct args *args, struct clq_error *err)
+{
+	return measure(args, "clq calibrate", CALIBRATE_S, 0, err);
+}
+
+static int bench_run(const struct args *args, struct clq_error *err)
+{
+	return measure(args, "clq bench", BENCH_S, CLQ_JOB_VERIFY, err);
+}
+
 const struct command command_calibrate = {
 	.name = "calibrate",
 	.summary = "Measures each operation and dtype on each device",
 	.details = "The daemon saves what it learns, so that later jobs reach full speed sooner.\n"
 		   "It learns the same from ordinary jobs, so this step is optional.",
 	.example = "clq calibrate --device 0 --dtype f32",
-	.options = TAKES(DEVICE) | TAKES(DTYPE) | TAKES(PRIORITY) | TAKES(BUDGET_MS) |
-		   TAKES(QUIET) | TAKES(JSON),
-	.run = run,
+	.options = SURVEY_OPTIONS,
+	.run = calibrate_run,
+};
+
+const struct command command_bench = {
+	.name = "bench",
+	.summary = "Times longer jobs, checks them, and counts the slices over the budget",
+	.details = "Each operation runs in each dtype for about a second, on random data.\n"
+		   "To compare with other libraries, run `make bench` in the source tree.",
+	.example = "clq bench --dtype f32 --budget-ms 8",
+	.options = SURVEY_OPTIONS,
+	.run = bench_run,
 };
