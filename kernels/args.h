@@ -67,15 +67,6 @@ struct multiply_args {
 	u32 columns;	    /* of a gathered B, without padding */
 };
 
-struct direct_args {
-	struct sweep sweep; /* offsets in the sums, A and B; rows count every segment's */
-	struct chains chains;
-	u32 segment_rows;
-	u32 first_a;
-	u32 depth_stride_a, depth_stride_b;
-	u32 conjugate_a, conjugate_b;
-};
-
 #define FINISH_STEP_SEGMENTS 32
 
 struct finish_args {
@@ -84,6 +75,17 @@ struct finish_args {
 	u32 segments, slab;
 	u32 first, last; /* of the panels that add to these outputs */
 	u32 scale, add, relu;
+};
+
+struct direct_args {
+	struct finish_args finish; /* with the same rows and columns */
+	struct sweep sweep;	   /* offsets in the sums, A and B; rows count every segment's */
+	struct chains chains;
+	u32 segment_rows;
+	u32 first_a;
+	u32 depth_stride_a, depth_stride_b;
+	u32 conjugate_a, conjugate_b;
+	u32 finishes;
 };
 
 struct pad_axis {

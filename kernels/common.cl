@@ -80,6 +80,11 @@ INLINE uint3 walk_to(const struct walk *walk, uint index)
 	return at;
 }
 
+INLINE uint3 sweep_across(const struct sweep *sweep)
+{
+	return (uint3)(sweep->stride[0], sweep->stride[1], sweep->stride[2]);
+}
+
 /* An item's share of a sweep's tile. */
 struct patch {
 	uint row, row_end, row_step;

@@ -370,7 +370,8 @@ static void conv_probe(const struct variant *variant, struct wire_op *op)
 {
 	int64_t filters = MIN(variant->tiling.strip_m, 128) + 2;
 	int64_t length = MIN(variant->tiling.strip_n, 128) + 6;
-	int64_t channels = variant->tiling.step / 3 + 2;
+	int64_t channels =
+		(variant->tiling.direct ? PRODUCT_SHORTEST_SEGMENT : variant->tiling.step) / 3 + 2;
 	uint32_t dtype = op_dtype(op);
 
 	op->flags = 0;

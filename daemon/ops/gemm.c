@@ -204,12 +204,13 @@ static void gemm_lay_out(const struct plan *plan, struct panel *panel)
 		panel_transfer(panel, PHASE_DOWNLOAD, ARRAY_OUT, out);
 }
 
-/* Just past a tile on each side, and past a step. */
+/* Just past a tile on each side, and past a step or, so that finish runs, a segment. */
 static void gemm_probe(const struct variant *variant, struct wire_op *op)
 {
 	int64_t m = MIN(variant->tiling.strip_m, 128) + 5,
 		n = MIN(variant->tiling.strip_n, 128) + 3;
-	int64_t k = variant->tiling.step + 5;
+	int64_t k =
+		variant->tiling.direct ? PRODUCT_SHORTEST_SEGMENT + 5 : variant->tiling.step + 5;
 	uint32_t dtype = op_dtype(op);
 	double im = dtype_is_complex(dtype) ? 0.25 : 0;
 

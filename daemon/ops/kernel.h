@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define KERNEL_ARRAYS 4
+#define KERNEL_ARRAYS 6
 #define KERNEL_FILES 6
 
 /* What the operations need to know of a device. */

@@ -7,9 +7,8 @@
 
 #include <math.h>
 
-/* Changing any of these changes results. */
+/* Changing any of these, or the shortest segment, changes results. */
 #define LONGEST_SEGMENT 16384
-#define SHORTEST_SEGMENT 256
 #define ENOUGH_CHAINS 0x1p21 /* to occupy a large GPU */
 #define ENOUGH_SEGMENTS 1024
 
@@ -26,7 +25,7 @@ uint32_t product_segment(uint32_t dtype, const struct product_size *whole)
 	double terms = whole->k * dtype_parts(dtype);
 	uint32_t segment = LONGEST_SEGMENT;
 
-	while (segment > SHORTEST_SEGMENT && sums * ceil(terms / segment) < ENOUGH_CHAINS &&
+	while (segment > PRODUCT_SHORTEST_SEGMENT && sums * ceil(terms / segment) < ENOUGH_CHAINS &&
 	       2 * terms / segment <= ENOUGH_SEGMENTS)
 		segment /= 2;
 	return segment;
@@ -63,6 +62,7 @@ struct geometry {
 	uint32_t m, n, padded_depth;
 	uint32_t batches, segments;
 	struct chains chains;
+	bool direct_finishes;
 };
 
 static struct geometry geometry_of(const struct plan *plan, const struct product *product)
@@ -167,9 +167,8 @@ static void tiled_fill(const struct plan *plan, const struct product *product,
 	phase->tiles = (uint64_t)args->tiles_m * args->tiles_n * g->batches * g->segments;
 }
 
-/* Sweeps the sums along with the operands or, for finish, with the output and the addend. */
-static void sums_sweep(const struct product *product, const struct geometry *g, bool operands,
-		       struct sweep *sweep)
+/* Walks the sums along with the operands or, for finish, with the output and the addend. */
+static struct walk sums_walk(const struct product *product, const struct geometry *g, bool operands)
 {
 	uint32_t rank = product->column_rank + 1 + product->batch_rank, stride = 1;
 	struct walk walk = { 0 };
@@ -186,7 +185,7 @@ static void sums_sweep(const struct product *product, const struct geometry *g, 
 			 operands ? axis->b : axis->addend);
 		stride *= axis == &product->m ? g->m : axis->count;
 	}
-	sweep_init(sweep, &walk);
+	return walk;
 }
 
 static void direct_fill(const struct plan *plan, const struct product *product,
@@ -195,7 +194,13 @@ static void direct_fill(const struct plan *plan, const struct product *product,
 	struct direct_args *args = &phase->args.direct;
 	uint32_t elements = light_tile_elements(plan->variant);
 
-	sums_sweep(product, g, true, &args->sweep);
+	struct walk operands = sums_walk(product, g, true), outputs = sums_walk(product, g, false);
+	uint32_t columns = MIN(walk_run(&operands), walk_run(&outputs));
+
+	args->finish = product->finish;
+	args->finishes = g->direct_finishes;
+	sweep_init(&args->finish.sweep, &outputs, columns);
+	sweep_init(&args->sweep, &operands, columns);
 	args->chains = g->chains;
 	args->segment_rows = args->sweep.rows;
 	args->sweep.rows *= g->segments;
@@ -222,6 +227,8 @@ static void multiply_phase(const struct plan *plan, const struct product *produc
 		tiling->direct && !product->gathered ? ARRAY_B : ARRAY_PACKED_B,
 		ARRAY_OFFSETS,
 		ARRAY_SUMS,
+		ARRAY_ADDEND,
+		ARRAY_OUT,
 	};
 	struct phase *phase = panel_kernel(panel, KERNEL_MULTIPLY, arrays);
 
@@ -241,8 +248,10 @@ static void finish_phase(const struct plan *plan, const struct product *product,
 	uint32_t local_size = plan->variant->local_size;
 	uint32_t per_step = MIN(MAX(g->segments, 1), FINISH_STEP_SEGMENTS);
 
+	struct walk outputs = sums_walk(product, g, false);
+
 	*args = product->finish;
-	sums_sweep(product, g, false, &args->sweep);
+	sweep_init(&args->sweep, &outputs, walk_run(&outputs));
 	args->segments = g->segments;
 	args->slab = g->chains.slab;
 	args->first = product->k_start * g->parts < product->segment;
@@ -257,8 +266,12 @@ void product_multiply(const struct plan *plan, const struct product *product, st
 {
 	struct geometry g = geometry_of(plan, product);
 
+	int64_t end = (product->k_start + product->k.count) * g.parts;
+
+	g.direct_finishes = plan->variant->tiling.direct && panel->last && g.segments &&
+			    end <= product->segment;
 	if (g.segments)
 		multiply_phase(plan, product, &g, panel);
-	if (panel->last || (product->k_start + product->k.count) * g.parts % product->segment == 0)
+	if (!g.direct_finishes && (panel->last || end % product->segment == 0))
 		finish_phase(plan, product, &g, panel);
 }

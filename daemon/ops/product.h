@@ -12,6 +12,7 @@
 
 /* k is cut into multiples of this many elements. */
 #define PRODUCT_K_QUANTUM 64
+#define PRODUCT_SHORTEST_SEGMENT 256
 
 enum product_array {
 	ARRAY_A,

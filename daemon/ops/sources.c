@@ -22,6 +22,7 @@ EMBED(text_f16, "product/hopper/f16.cl");
 EMBED(text_f32, "product/hopper/f32.cl");
 EMBED(text_f64, "product/hopper/f64.cl");
 EMBED(text_multiply_hopper, "product/hopper/multiply.cl");
+EMBED(text_output, "product/output.cl");
 EMBED(text_direct, "product/direct.cl");
 EMBED(text_finish, "product/finish.cl");
 EMBED(text_pad, "conv/pad.cl");
@@ -46,8 +47,8 @@ SOURCE(multiply_f32_source, "multiply", multiply_args, 4, text_chains, text_pipe
        text_multiply_hopper);
 SOURCE(multiply_f64_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f64,
        text_multiply_hopper);
-SOURCE(direct_source, "direct", direct_args, 4, text_chains, text_direct);
-SOURCE(finish_source, "finish", finish_args, 4, text_finish);
+SOURCE(direct_source, "direct", direct_args, 6, text_chains, text_output, text_direct);
+SOURCE(finish_source, "finish", finish_args, 4, text_output, text_finish);
 SOURCE(pad_source, "pad", pad_args, 2, text_pad);
 SOURCE(offsets_source, "offsets", offsets_args, 1, text_offsets);
 SOURCE(reduce_rows_source, "reduce_rows", partial_args, 2, text_lanes, text_families, text_rows);

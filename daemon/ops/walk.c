@@ -39,11 +39,18 @@ uint32_t walk_count(const struct walk *walk)
 	return count;
 }
 
-void sweep_init(struct sweep *sweep, const struct walk *walk)
+uint32_t walk_run(const struct walk *walk)
 {
-	*sweep = (struct sweep){ .columns = walk->rank ? walk->shape[0] : 1,
+	return walk->rank ? walk->shape[0] : 1;
+}
+
+void sweep_init(struct sweep *sweep, const struct walk *walk, uint32_t columns)
+{
+	*sweep = (struct sweep){ .columns = columns,
 				 .stride = { walk->stride[0][0], walk->stride[1][0],
 					     walk->stride[2][0] } };
+	walk_add(&sweep->row, walk_run(walk) / columns, columns * sweep->stride[0],
+		 columns * sweep->stride[1], columns * sweep->stride[2]);
 	for (uint32_t axis = 1; axis < walk->rank; axis++)
 		walk_add(&sweep->row, walk->shape[axis], walk->stride[0][axis],
 			 walk->stride[1][axis], walk->stride[2][axis]);

@@ -10,8 +10,11 @@ void walk_add(struct walk *walk, uint32_t length, uint32_t stride0, uint32_t str
 
 uint32_t walk_count(const struct walk *walk);
 
-/* Makes the walk's fastest axis the columns, and the rest the rows. */
-void sweep_init(struct sweep *sweep, const struct walk *walk);
+/* The length of its fastest axis. */
+uint32_t walk_run(const struct walk *walk);
+
+/* Lays the walk out in rows of that many columns, a divisor of walk_run. */
+void sweep_init(struct sweep *sweep, const struct walk *walk, uint32_t columns);
 
 /* A row has a fixed cost for each item that works on it, so an item takes several columns. */
 #define COLUMNS_PER_ITEM 4

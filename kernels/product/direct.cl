@@ -4,7 +4,8 @@
  * depthwise layers and stencils. The chains are those of the tiled kernels, term for term.
  *
  * A tile is a tile of the sweep over the sums. With GATHER, B is a padded image, and term k of a
- * column is offsets[k] from its start.
+ * column is offsets[k] from its start. Where a sum is a single chain, its last step writes
+ * the output, which saves the finish kernel's launch and its pass over memory.
  */
 
 /* Independent chains hide each other's latency. */
@@ -13,11 +14,9 @@
 #define AHEAD (LOCAL == 1 ? 1 : 8)
 
 #if COMPLEX
-typedef JOIN(REAL, 2) element;
-
-INLINE element element_load(global const real *array, uint at, uint conjugate)
+INLINE element operand_load(global const real *array, uint at, uint conjugate)
 {
-	element x = ((global const element *)array)[at];
+	element x = element_load(array, at);
 
 	return (element)(x.x, conjugate ? -x.y : x.y);
 }
@@ -28,8 +27,7 @@ INLINE element element_multiply_add(element a, element b, element sum)
 	return multiply_add(a.yy, (element)(-b.y, b.x), sum);
 }
 #else
-typedef real element;
-#define element_load(array, at, conjugate) load(array, at)
+#define operand_load(array, at, conjugate) load(array, at)
 #define element_multiply_add multiply_add
 #endif
 
@@ -38,7 +36,7 @@ typedef real element;
 #define right_load(at, k) b[(at) + offsets[k]]
 #else
 #define right_scalar stored
-#define right_load(at, k) element_load(b, (at) + (k)*args->depth_stride_b, args->conjugate_b)
+#define right_load(at, k) operand_load(b, (at) + (k)*args->depth_stride_b, args->conjugate_b)
 #endif
 
 INLINE void term_add(const struct direct_args *args, global const stored *a,
@@ -48,18 +46,20 @@ INLINE void term_add(const struct direct_args *args, global const stored *a,
 	UNROLL
 	for (uint i = 0; i < ABREAST; i++)
 		sum[i] = element_multiply_add(
-			element_load(a, at[i].y + k * args->depth_stride_a, args->conjugate_a),
+			operand_load(a, at[i].y + k * args->depth_stride_a, args->conjugate_a),
 			right_load(at[i].z, k), sum[i]);
 }
 
 KERNEL direct(SLICE, const struct direct_args args, global const stored *restrict a,
 	      global const right_scalar *restrict b, global const uint *restrict offsets,
-	      global element *restrict sums)
+	      global element *restrict sums, global const stored *restrict addend,
+	      global stored *restrict out)
 {
 	if (WARMING_UP)
 		return;
 	struct patch patch = sweep_patch(&args.sweep, TILE);
-	uint3 across = (uint3)(args.sweep.stride[0], args.sweep.stride[1], args.sweep.stride[2]);
+	uint3 across = sweep_across(&args.sweep);
+	bool finishes = args.finishes && slice.z == slice.w;
 
 	for (uint row = patch.row; row < patch.row_end; row += patch.row_step) {
 		uint segment = row / args.segment_rows;
@@ -67,13 +67,14 @@ KERNEL direct(SLICE, const struct direct_args args, global const stored *restric
 			chain_stretch(&args.chains, slice, segment, args.chains.depth);
 		uint3 start = walk_to(&args.sweep.row, row % args.segment_rows) +
 			      (uint3)(segment * (args.chains.slab / PARTS), args.first_a, 0);
+		uint3 output = finishes ? walk_to(&args.finish.sweep.row, row) : (uint3)0;
 
 		for (uint column = patch.column; column < patch.column_end;
 		     column += ABREAST * patch.column_step) {
 			uint3 at[ABREAST];
 			element sum[ABREAST];
 
-			/* A chain past the end repeats the first, and stores the same sum again. */
+			/* A chain past the end repeats the first. */
 			UNROLL
 			for (uint i = 0; i < ABREAST; i++) {
 				uint mine = column + i * patch.column_step;
@@ -91,8 +92,19 @@ KERNEL direct(SLICE, const struct direct_args args, global const stored *restric
 			for (; k < end; k++)
 				term_add(&args, a, b, offsets, at, k, sum);
 			UNROLL
-			for (uint i = 0; i < ABREAST; i++)
-				sums[at[i].x] = sum[i];
+			for (uint i = 0; i < ABREAST; i++) {
+				uint mine = column + i * patch.column_step;
+
+				if (mine >= patch.column_end)
+					break;
+				if (finishes)
+					lone_sum_write(
+						&args.finish, sum[i],
+						output + mine * sweep_across(&args.finish.sweep),
+						addend, out);
+				else
+					sums[at[i].x] = sum[i];
+			}
 		}
 	}
 	group_finish(finished);

@@ -1,41 +1,10 @@
 /*
- * Turns sums[segment] into the output: adds the segments in order and with compensation, applies
- * alpha, the addend (beta C, or a bias) and ReLU, and stores in the output's dtype and layout.
+ * Turns sums[segment] into the output: adds the segments in order and with compensation, and
+ * stores the totals in the output's layout.
  *
  * A tile is a tile of the sweep over the outputs, and a step is FINISH_STEP_SEGMENTS segments.
  * Between steps and between panels, the running totals wait in carry: a pair for each sum.
  */
-#if COMPLEX
-typedef JOIN(REAL, 2) element;
-#define element_load(array, at) (((global const element *)(array))[at])
-#define element_store(array, at, value) (((global element *)(array))[at] = (value))
-
-/* A real factor must not turn an infinity into NaN through its zero imaginary part. */
-INLINE element scaled(element x, const i64 factor[2])
-{
-	real re = real_from_bits(factor[0]), im = real_from_bits(factor[1]);
-
-	return im == 0 ? re * x : multiply_add((element)im, (element)(-x.y, x.x), re * x);
-}
-#else
-typedef real element;
-#define element_load load
-#define element_store store
-#define scaled(x, factor) (real_from_bits((factor)[0]) * (x))
-#endif
-
-INLINE void output_write(const struct finish_args *args, element sum, uint3 at,
-			 global const stored *addend, global stored *out)
-{
-	if (args->scale)
-		sum = scaled(sum, args->alpha);
-	if (args->add)
-		sum += scaled(element_load(addend, at.z), args->beta);
-	if (args->relu)
-		sum = sum < 0 ? (element)0 : sum;
-	element_store(out, at.y, sum);
-}
-
 INLINE void segments_add(const struct finish_args *args, uint4 slice, uint3 at,
 			 global const element *sums, global element *carry,
 			 global const stored *addend, global stored *out)
@@ -63,7 +32,7 @@ KERNEL finish(SLICE, const struct finish_args args, global const element *restri
 	if (WARMING_UP)
 		return;
 	struct patch patch = sweep_patch(&args.sweep, TILE);
-	uint3 across = (uint3)(args.sweep.stride[0], args.sweep.stride[1], args.sweep.stride[2]);
+	uint3 across = sweep_across(&args.sweep);
 	bool lone = args.segments == 1 && args.first && args.last;
 
 	for (uint row = patch.row; row < patch.row_end; row += patch.row_step) {
@@ -75,11 +44,10 @@ KERNEL finish(SLICE, const struct finish_args args, global const element *restri
 					     out);
 			continue;
 		}
-		/* Adding 0 is all that segments_add would do here: it turns -0 into 0. */
 #pragma unroll 4
 		for (uint i = patch.column; i < patch.column_end; i += patch.column_step)
-			output_write(&args, sums[start.x + i * across.x] + 0, start + i * across,
-				     addend, out);
+			lone_sum_write(&args, sums[start.x + i * across.x], start + i * across,
+				       addend, out);
 	}
 	group_finish(finished);
 }

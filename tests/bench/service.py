@@ -85,19 +85,21 @@ def transfers():
 
 
 def latency():
-    """A 64 x 64 product of new contents, against an empty one: a bare round trip to the worker."""
+    """A 64 x 64 product against an empty one, which is a bare round trip to the worker."""
     with started() as (_, operands):
-        conn, times = operands.conn, {0: [], 64: []}
-        a, b, out = (conn.array(operands.random((64, 64), "f32")) for _ in range(3))
+        conn, out = operands.conn, operands.conn.zeros((64, 64), "f4")
+        kept = [operands.random((64, 64), "f32") for _ in range(2)]
+        new = [conn.array(x) for x in kept]
+        jobs = {"bare": (new[0][:0], new[1], out[:0]), "kept": (*kept, out), "new": (*new, out)}
+        times = {name: [] for name in jobs}
         for _ in range(1000):
-            for rows, taken in times.items():
-                left, result = a[:rows], out[:rows]
+            for name, (a, b, result) in jobs.items():
                 start = time.perf_counter()
-                conn.matmul(left, b, out=result)
-                taken.append(1e6 * (time.perf_counter() - start))
-        operands.product_check(a, b, out)
-        bare, product = (float(np.median(taken[100:])) for taken in times.values())
-        return {"bare_us": bare, "product_us": product, "extra_us": product - bare}
+                conn.matmul(a, b, out=result)
+                times[name].append(1e6 * (time.perf_counter() - start))
+        operands.product_check(*new, out)
+        bare, *others = (float(np.median(taken[100:])) for taken in times.values())
+        return {"bare_us": bare, "more_kept_us": others[0] - bare, "more_new_us": others[1] - bare}
 
 
 def residence():

@@ -1,0 +1,38 @@
+/* From a whole sum to an output: alpha, the addend (beta C, or a bias), ReLU, and the dtype. */
+#if COMPLEX
+typedef JOIN(REAL, 2) element;
+#define element_load(array, at) (((global const element *)(array))[at])
+#define element_store(array, at, value) (((global element *)(array))[at] = (value))
+
+/* A real factor must not turn an infinity into NaN through its zero imaginary part. */
+INLINE element scaled(element x, const i64 factor[2])
+{
+	real re = real_from_bits(factor[0]), im = real_from_bits(factor[1]);
+
+	return im == 0 ? re * x : multiply_add((element)im, (element)(-x.y, x.x), re * x);
+}
+#else
+typedef real element;
+#define element_load load
+#define element_store store
+#define scaled(x, factor) (real_from_bits((factor)[0]) * (x))
+#endif
+
+INLINE void output_write(const struct finish_args *args, element sum, uint3 at,
+			 global const stored *addend, global stored *out)
+{
+	if (args->scale)
+		sum = scaled(sum, args->alpha);
+	if (args->add)
+		sum += scaled(element_load(addend, at.z), args->beta);
+	if (args->relu)
+		sum = sum < 0 ? (element)0 : sum;
+	element_store(out, at.y, sum);
+}
+
+/* For a sum of one segment. Adding it to 0 is all that is left to do, and turns -0 into 0. */
+INLINE void lone_sum_write(const struct finish_args *args, element sum, uint3 at,
+			   global const stored *addend, global stored *out)
+{
+	output_write(args, sum + 0, at, addend, out);
+}
