@@ -7,7 +7,8 @@ packages="gcc make libc6-dev binutils pkg-config libuv1-dev libinih-dev libjanss
 	ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd
 	g++ libcmocka-dev oclgrind python3 python3-numpy python3-pytest python3-pytest-xdist
 	libopenblas0-pthread python3-onnx libonnx-testdata
-	git python3-pip python3-setuptools python3-wheel"
+	git python3-pip python3-setuptools python3-wheel
+	gfortran cmake libblas-test liblapack3 libscalapack-openmpi-dev openmpi-bin"
 if [ "${1:-}" = lint ]; then
 	packages="$packages clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
 	# For the tests that hand our units and metrics to these tools, and are skipped without them.
