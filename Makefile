@@ -71,6 +71,7 @@ bench: test-tools
 clean:
 	$(RM) -r $(BUILD)
 
+include client/blas/blas.mk
 include tests/tests.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
