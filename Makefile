@@ -72,6 +72,7 @@ clean:
 	$(RM) -r $(BUILD)
 
 include client/blas/blas.mk
+include config/install.mk
 include tests/tests.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
