@@ -250,7 +250,7 @@ static void handle_close(uv_handle_t *handle, void *unused)
 static bool has_children(const struct daemon *daemon)
 {
 	for (size_t i = 0; i < daemon->device_count; i++)
-		if (daemon->devices[i].runner)
+		if (daemon->devices[i].runner || !list_empty(&daemon->devices[i].guests))
 			return true;
 	return daemon->discovery.child;
 }

@@ -14,9 +14,9 @@ struct command {
 	int (*run)(const struct args *args, struct clq_error *err);
 };
 
-extern const struct command command_gemm, command_conv, command_reduce, command_devices,
-	command_jobs, command_top, command_cancel, command_pause, command_resume, command_reload,
-	command_calibrate, command_bench, command_doctor, command_trace, command_metrics,
-	command_demo;
+extern const struct command command_gemm, command_conv, command_reduce, command_run_kernel,
+	command_devices, command_jobs, command_top, command_cancel, command_pause, command_resume,
+	command_reload, command_calibrate, command_bench, command_doctor, command_trace,
+	command_metrics, command_demo;
 
 #endif

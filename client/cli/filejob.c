@@ -5,7 +5,6 @@
 #include "cli/outfile.h"
 #include "cli/screen.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -106,21 +105,6 @@ static void figures_print(const struct clq_job_info *info, const struct clq_tens
 	puts("}");
 }
 
-static void remarks_print(const struct clq_job_info *info)
-{
-	if (isatty(STDERR_FILENO))
-		screen_line(stderr, "%s on %s: %" PRIu64 " slices, the longest %s of %g ms",
-			    phrase_duration((double)info->run_ns / 1e9).text, info->device,
-			    info->slices,
-			    phrase_duration((double)info->longest_slice_ns / 1e9).text,
-			    (double)info->budget_ns / 1e6);
-	if (info->floor_ns)
-		screen_line(stderr,
-			    "clq: even the smallest slice took %s, over the budget of %g ms",
-			    phrase_duration((double)info->floor_ns / 1e9).text,
-			    (double)info->budget_ns / 1e6);
-}
-
 static int result_deliver(struct filejob *job, const struct args *args,
 			  const struct array_format *format, const struct clq_job_info *info,
 			  struct clq_error *err)
@@ -142,7 +126,7 @@ static int result_deliver(struct filejob *job, const struct args *args,
 	if (args->values[OPT_JSON])
 		figures_print(info, &result, path ? NULL : data);
 	else if (!args->values[OPT_QUIET])
-		remarks_print(info);
+		task_remarks(info);
 	return 0;
 }
 

@@ -8,10 +8,10 @@
 #define COMMON_OPTIONS (TAKES(SOCKET) | TAKES(HELP))
 
 static const struct command *const commands[] = {
-	&command_gemm,	 &command_conv,	   &command_reduce,    &command_devices,
-	&command_jobs,	 &command_top,	   &command_cancel,    &command_pause,
-	&command_resume, &command_reload,  &command_calibrate, &command_doctor,
-	&command_trace,	 &command_metrics, &command_bench,     &command_demo,
+	&command_gemm,	 &command_conv,	     &command_reduce, &command_run_kernel, &command_devices,
+	&command_jobs,	 &command_top,	     &command_cancel, &command_pause,	   &command_resume,
+	&command_reload, &command_calibrate, &command_doctor, &command_trace,	   &command_metrics,
+	&command_bench,	 &command_demo,
 };
 
 static void overview_print(void)
@@ -64,7 +64,10 @@ static int operands_check(const struct command *command, const struct args *args
 
 	for (const char *word = command->operands; word; word = strchr(word + 1, ' '))
 		wanted++;
-	if (args->operand_count > wanted)
+	/* A last word such as [ARG...] stands for any number. */
+	if (wanted && strstr(command->operands, "...]"))
+		wanted--;
+	else if (args->operand_count > wanted)
 		return fail(err, CLQ_EINVAL, "%s takes %s, so \"%s\" is one too many",
 			    command->name, wanted ? command->operands : "only options",
 			    args->operands[wanted]);

@@ -5,8 +5,10 @@
 #include "cli/progress.h"
 #include "cli/screen.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TICK_MS 100
 
@@ -61,6 +63,8 @@ const char *task_name(const struct task *task)
 {
 	if (task->op == TASK_REDUCE)
 		return clq_reduce_name(task->reduce.kind);
+	if (task->op == TASK_RUN)
+		return task->run.kernel;
 	return task->op == TASK_GEMM ? "gemm" : "conv";
 }
 
@@ -128,6 +132,8 @@ static int task_submit(const struct task *task, const struct task_setup *setup,
 		return clq_submit_gemm(conn, &task->gemm, &setup->options, job, err);
 	if (task->op == TASK_CONV)
 		return clq_submit_conv(conn, &task->conv, &setup->options, job, err);
+	if (task->op == TASK_RUN)
+		return clq_submit_run(conn, &task->run, &setup->options, job, err);
 	return clq_submit_reduce(conn, &task->reduce, &setup->options, job, err);
 }
 
@@ -205,4 +211,19 @@ json_t *task_figures(const struct clq_job_info *info)
 					    ? json_real((double)figures[i].value / 1e6)
 					    : json_integer((json_int_t)figures[i].value));
 	return object;
+}
+
+void task_remarks(const struct clq_job_info *info)
+{
+	if (isatty(STDERR_FILENO))
+		screen_line(stderr, "%s on %s: %" PRIu64 " slices, the longest %s of %g ms",
+			    phrase_duration((double)info->run_ns / 1e9).text, info->device,
+			    info->slices,
+			    phrase_duration((double)info->longest_slice_ns / 1e9).text,
+			    (double)info->budget_ns / 1e6);
+	if (info->floor_ns)
+		screen_line(stderr,
+			    "clq: even the smallest slice took %s, over the budget of %g ms",
+			    phrase_duration((double)info->floor_ns / 1e9).text,
+			    (double)info->budget_ns / 1e6);
 }

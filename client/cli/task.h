@@ -10,6 +10,7 @@ enum task_op {
 	TASK_GEMM,
 	TASK_CONV,
 	TASK_REDUCE,
+	TASK_RUN, /* has no tensors: only task_name and task_run take it */
 };
 
 struct task {
@@ -18,6 +19,7 @@ struct task {
 		struct clq_gemm_desc gemm;
 		struct clq_conv_desc conv;
 		struct clq_reduce_desc reduce;
+		struct clq_run_desc run;
 	};
 };
 
@@ -51,6 +53,9 @@ void task_free(struct task *task);
 /* Runs the job to its end, showing progress and obeying Ctrl-C. Prints a failed job's log. */
 int task_run(const struct task *task, const struct task_setup *setup, struct clq_job_info *info,
 	     struct clq_error *err);
+
+/* What a person should know of a finished job, on standard error. */
+void task_remarks(const struct clq_job_info *info);
 
 /* The object that --json prints. */
 json_t *task_figures(const struct clq_job_info *info);

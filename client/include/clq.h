@@ -313,6 +313,48 @@ CLQ_API int clq_submit_chain(struct clq_conn *conn, const struct clq_link *links
 			     uint64_t repeat, const struct clq_job_options *options,
 			     struct clq_job **job, struct clq_error *err);
 
+#define CLQ_MAX_RUN_AXES 3
+#define CLQ_MAX_RUN_ARGS 64
+
+enum clq_arg_kind {
+	CLQ_ARG_IN = 1,	   /* an array, copied at submission */
+	CLQ_ARG_INOUT = 2, /* also copied back, once the job has succeeded */
+	CLQ_ARG_SCALAR = 3,
+};
+
+struct clq_arg {
+	uint32_t kind;	   /* CLQ_ARG_* */
+	uint32_t reserved; /* 0 */
+	void *data;
+	uint64_t bytes;
+	const char *type; /* of an element in OpenCL C, such as "float"; NULL is not checked */
+};
+
+enum clq_run_flags {
+	/* Every work-item finishes a step before any starts the next. */
+	CLQ_RUN_LOCKSTEP = 1,
+};
+
+/* With steps, the kernel's first two parameters are ulong first_step, end_step, ahead of args. */
+struct clq_run_desc {
+	uint32_t size;
+	uint32_t flags;	       /* CLQ_RUN_* */
+	const char *source;    /* OpenCL C 1.2 */
+	const char *file_name; /* for the compiler's messages; may be NULL */
+	const char *kernel;
+	const struct clq_arg *args;
+	uint32_t arg_count;
+	uint32_t rank;
+	uint64_t global[CLQ_MAX_RUN_AXES];
+	uint64_t local[CLQ_MAX_RUN_AXES]; /* all 0: clq chooses */
+	uint64_t steps;
+};
+
+/* Queues the caller's own kernel, to be run in slices. CLQ_JOB_VERIFY is refused. */
+CLQ_API int clq_submit_run(struct clq_conn *conn, const struct clq_run_desc *desc,
+			   const struct clq_job_options *options, struct clq_job **job,
+			   struct clq_error *err);
+
 enum clq_job_state {
 	CLQ_JOB_QUEUED = 0,
 	CLQ_JOB_RUNNING = 1,

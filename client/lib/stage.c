@@ -214,6 +214,9 @@ static void backing_release(struct backing *backing, const struct wire_op *op, b
 
 void staged_fini(struct staged *staged, bool succeeded)
 {
+	for (uint32_t i = 0; succeeded && i < staged->handback_count; i++)
+		memcpy(staged->handbacks[i].to, staged->handbacks[i].from,
+		       staged->handbacks[i].bytes);
 	for (uint32_t i = 0; i < staged->count; i++)
 		backing_release(&staged->backings[i], &staged->ops[i], succeeded);
 	staged_free(staged);
@@ -223,6 +226,7 @@ void staged_free(struct staged *staged)
 {
 	free(staged->ops);
 	free(staged->backings);
+	free(staged->handbacks);
 	*staged = (struct staged){ 0 };
 }
 

@@ -18,8 +18,16 @@ struct backing {
 	} target;
 };
 
+/* Bytes to copy out of a backing's buffer when the job has succeeded. */
+struct handback {
+	void *to;
+	const void *from;
+	size_t bytes;
+};
+
 struct staged {
-	uint32_t count;
+	uint32_t count, handback_count;
+	struct handback *handbacks;
 	struct wire_op *ops;
 	struct backing *backings;
 };

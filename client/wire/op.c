@@ -34,6 +34,13 @@ static int carry_result(const struct wire_op *op, struct wire_tensor *result, st
 	return 0;
 }
 
+static int run_result(const struct wire_op *op, struct wire_tensor *result, struct clq_error *err)
+{
+	int rc = run_check(op, err);
+
+	return rc ? rc : carry_result(op, result, err);
+}
+
 static double carry_flops(const struct wire_op *op)
 {
 	(void)op;
@@ -60,6 +67,7 @@ static const struct op_rules op_rules[] = {
 			     reduce_result,
 			     reduce_flops },
 	[WIRE_OP_CARRY] = { "carry", { "the source" }, 1, 0, carry_result, carry_flops },
+	[WIRE_OP_RUN] = { "run", { "the package" }, 1, CLQ_RUN_LOCKSTEP, run_result, run_flops },
 };
 
 const char *op_name(uint32_t type)
@@ -154,7 +162,7 @@ static int op_check(const struct wire_op *op, struct clq_error *err)
 		return rc;
 	if (op->type == WIRE_OP_CONV && op->conv.steps > 1)
 		return output_check(op, WIRE_SCRATCH, &result, err);
-	if (op->type == WIRE_OP_CARRY)
+	if (op->type == WIRE_OP_CARRY || op->type == WIRE_OP_RUN)
 		return tensor_check(op_slot_name(op, WIRE_SCRATCH), &op->tensors[WIRE_SCRATCH],
 				    err);
 	if (op->tensors[WIRE_SCRATCH].dtype != CLQ_NONE)

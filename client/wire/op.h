@@ -35,5 +35,7 @@ int reduce_result(const struct wire_op *op, struct wire_tensor *result, struct c
 double gemm_flops(const struct wire_op *op);
 double conv_flops(const struct wire_op *op);
 double reduce_flops(const struct wire_op *op);
+int run_check(const struct wire_op *op, struct clq_error *err);
+double run_flops(const struct wire_op *op);
 
 #endif

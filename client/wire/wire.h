@@ -81,6 +81,12 @@ enum wire_op_type {
 	 * three are f16 vectors of stride 1, whatever the bytes mean.
 	 */
 	WIRE_OP_CARRY = 4,
+	/*
+	 * A user's own kernel, alone in its job. The tensors are shaped as a carry's. The input is
+	 * a wire_package, the output gets each CLQ_ARG_INOUT at its offset, and the scratch takes
+	 * snapshots.
+	 */
+	WIRE_OP_RUN = 5,
 };
 
 /* In any op's flags: CLQ_LINK_INTERMEDIATE. */
@@ -116,6 +122,28 @@ struct wire_reduce {
 	double ddof;
 };
 
+struct wire_run {
+	uint64_t global[CLQ_MAX_RUN_AXES], local[CLQ_MAX_RUN_AXES];
+	uint64_t steps;
+	uint32_t rank;
+	uint32_t reserved;
+};
+
+struct wire_arg {
+	uint32_t kind; /* enum clq_arg_kind */
+	char type[12];
+	uint64_t offset_bytes, bytes; /* from the package's start */
+};
+
+/* The source follows, with no terminator. Its size is fixed. */
+struct wire_package {
+	char kernel[128], file_name[256];
+	uint64_t source_bytes;
+	uint32_t arg_count;
+	uint32_t reserved;
+	struct wire_arg args[CLQ_MAX_RUN_ARGS];
+};
+
 struct wire_op {
 	uint32_t type;
 	uint32_t flags; /* the descriptor's */
@@ -124,6 +152,7 @@ struct wire_op {
 		struct wire_gemm gemm;
 		struct wire_conv conv;
 		struct wire_reduce reduce;
+		struct wire_run run;
 	};
 };
 

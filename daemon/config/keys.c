@@ -37,6 +37,7 @@ static const struct rules keys[KEY_COUNT] = {
 	[KEY_SOCKET] = { "socket", SECTION_DAEMON, KIND_PATH, .fallback = "auto" },
 	[KEY_GROUP] = { "group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
 	[KEY_ADMIN_GROUP] = { "admin_group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
+	[KEY_KERNEL_GROUP] = { "kernel_group", SECTION_DAEMON, KIND_TEXT, .fallback = "" },
 	[KEY_STATE_DIR] = { "state_dir", SECTION_DAEMON, KIND_PATH, .fallback = "auto" },
 	[KEY_SETUP_TIMEOUT_MS] = { "setup_timeout_ms", SECTION_DAEMON, KIND_MS, "120000", 100,
 				   864e5, false },

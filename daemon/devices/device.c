@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #define TICKET_OF(job) LIST_ENTRY_OF(job, struct ticket, sched)
+#define GUEST_OF(at) LIST_ENTRY_OF(at, struct runner, link)
 
 void device_init(struct device *device, struct daemon *daemon, size_t index, json_t *json)
 {
@@ -21,6 +22,7 @@ void device_init(struct device *device, struct daemon *daemon, size_t index, jso
 							       facts->clock_mhz, f64);
 	sched_init(&device->sched);
 	list_init(&device->tickets);
+	list_init(&device->guests);
 	alarm_init(&daemon->loop, &device->timer, device);
 	device_configure(device);
 }
@@ -29,6 +31,8 @@ void device_stop(struct device *device)
 {
 	if (device->runner)
 		runner_stop(device->runner);
+	LIST_EACH(link, &device->guests)
+		runner_stop(GUEST_OF(link));
 }
 
 void device_fini(struct device *device)
@@ -98,6 +102,8 @@ void device_remove(struct ticket *ticket)
 
 	if (ticket->runner)
 		list_remove(&ticket->runner_link);
+	if (ticket->runner && ticket->runner->is_guest)
+		runner_stop(ticket->runner);
 	ticket->runner = NULL;
 	sched_remove(&device->sched, &ticket->sched);
 	list_remove(&ticket->device_link);
@@ -129,7 +135,8 @@ static void worker_provide(struct device *device, uint64_t now_ns)
 
 	if (device->daemon->paused || (!device->ticket_count && !device->health.is_set_aside))
 		return;
-	if (now_ns >= device->health.restart_ns && runner_start(device, &device->runner, &err))
+	if (now_ns >= device->health.restart_ns &&
+	    runner_start(device, false, &device->runner, &err))
 		recovery_after_failed_start(device, err.message);
 	if (!device->runner)
 		device_wake(device, device->health.restart_ns);
@@ -152,6 +159,20 @@ static void turn_offer(struct device *device, uint64_t now_ns)
 	}
 }
 
+static void job_admit(struct device *device, struct ticket *ticket)
+{
+	struct runner *runner = device->runner;
+	struct clq_error err;
+
+	if (ticket->job.is_guest && runner_start(device, true, &runner, &err)) {
+		ticket_finish(ticket, &err);
+		return;
+	}
+	if (ticket->job.is_guest)
+		list_append(&device->guests, &runner->link);
+	runner_admit(runner, ticket);
+}
+
 static void worker_feed(struct device *device, uint64_t now_ns)
 {
 	struct runner *runner = device->runner;
@@ -163,9 +184,12 @@ static void worker_feed(struct device *device, uint64_t now_ns)
 	sched->paused = device->daemon->paused;
 	/* Frames that wait hold copies of descriptors, so no more are added to them. */
 	while (!runner->channel.stream.queued_bytes && (job = sched_admit(sched)))
-		runner_admit(runner, TICKET_OF(job));
-	if (sched_wants_yield(sched))
+		job_admit(device, TICKET_OF(job));
+	if (sched_wants_yield(sched)) {
 		runner_yield(runner);
+		LIST_EACH(link, &device->guests)
+			runner_yield(GUEST_OF(link));
+	}
 	turn_offer(device, now_ns);
 }
 
@@ -217,7 +241,7 @@ static void rate_learn(struct device *device, const struct ticket *ticket)
 {
 	double *rate = &device->cost_per_s[ticket->job.needs_f64];
 
-	if (!ticket->info.retries)
+	if (!ticket->info.retries && !ticket->job.is_guest)
 		*rate = placement_learn_rate(
 			*rate, ticket->job.cost,
 			(double)(ticket->info.kernel_ns + ticket->info.transfer_ns) / NS_PER_S);

@@ -28,6 +28,7 @@ struct device {
 	struct sched sched;
 	uv_timer_t timer;
 	struct runner *runner; /* NULL until a job needs one */
+	struct list guests;    /* runners, one for each admitted job that is a user's own kernel */
 	json_t *kernels;       /* the worker's last WORKER_KERNELS, or NULL */
 
 	struct list tickets;

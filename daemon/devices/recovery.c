@@ -9,6 +9,7 @@
 
 /* A job fails after this many losses on its account. */
 #define MAX_STRIKES 5
+#define MAX_GUEST_STRIKES 3
 
 /* A device is set aside after these. Two bad jobs together must not be enough. */
 #define MAX_LOSSES 12
@@ -54,7 +55,9 @@ void recovery_evacuate(struct device *device)
 		struct device *other;
 		struct clq_error err;
 
-		if (device_choose(device->daemon, &ticket->job, &other, &err)) {
+		if (ticket->runner) {
+			runner_stop(ticket->runner); /* a guest; its job comes back later */
+		} else if (device_choose(device->daemon, &ticket->job, &other, &err)) {
 			ticket_finish(ticket, &err);
 		} else if (other != device) {
 			device_remove(ticket);
@@ -216,6 +219,44 @@ void recovery_after_exit(struct device *device, const struct loss *loss, struct 
 	tickets_recall(device, tickets);
 	if (loss->is_failure && !device->daemon->stopping)
 		loss_judge(device, loss, idmap_find(&device->daemon->tickets_by_id, culprit));
+}
+
+static void guest_judge(struct ticket *ticket, const struct loss *loss)
+{
+	struct clq_error err;
+
+	if (loss->was_overdue && loss->turn_job)
+		error_write(
+			&err, CLQ_EDEVICE,
+			"the kernel was stopped, as %s: one work-group alone ran past the limit of half the watchdog's time. Cut its loop with --steps, and check that the loop can end",
+			loss->cause);
+	else if (loss->was_overdue || ++ticket->strikes >= MAX_GUEST_STRIKES)
+		error_write(&err, CLQ_EDEVICE,
+			    "the kernel failed: %s. Check that it stays inside its arrays",
+			    loss->cause);
+	else
+		return;
+	log_line("job %" PRIu64 " of %s: %s", ticket->id, ticket->account->name, err.message);
+	ticket->info.retries--;
+	ticket_finish(ticket, &err);
+}
+
+void recovery_after_guest(struct runner *guest)
+{
+	struct device *device = guest->device;
+	uint64_t now_ns = clock_now_ns();
+	uint64_t id = list_empty(&guest->tickets)
+			      ? 0
+			      : LIST_ENTRY_OF(guest->tickets.next, struct ticket, runner_link)->id;
+	struct ticket *ticket;
+
+	list_remove(&guest->link);
+	if (guest->loss.turn_job)
+		sched_end_turn(&device->sched, now_ns, now_ns - device->sched.turn_start_ns);
+	tickets_recall(device, &guest->tickets);
+	ticket = idmap_find(&device->daemon->tickets_by_id, id);
+	if (ticket && guest->loss.is_failure && !device->daemon->stopping)
+		guest_judge(ticket, &guest->loss);
 }
 
 void recovery_after_failed_start(struct device *device, const char *cause)

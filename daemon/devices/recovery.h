@@ -12,6 +12,9 @@ void recovery_after_report(struct ticket *ticket, const struct worker_report *re
 /* tickets are those that the worker had, by their runner_link. The list is emptied. */
 void recovery_after_exit(struct device *device, const struct loss *loss, struct list *tickets);
 
+/* A user's own kernel is never held against the device. */
+void recovery_after_guest(struct runner *guest);
+
 void recovery_after_failed_start(struct device *device, const char *cause);
 
 /* Places each job of a device that has no worker anew, and fails those with nowhere to go. */

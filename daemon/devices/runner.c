@@ -51,6 +51,9 @@ static uint64_t patience_ns(const struct runner *runner)
 	uint64_t setup_ns = daemon_setup_timeout_ns(device->daemon);
 	uint64_t slice_ns = device->settings.watchdog_ns ? device->settings.watchdog_ns : setup_ns;
 
+	/* A user's kernel may never end, and must be stopped before the watchdog does it. */
+	if (runner->is_guest && runner->loss.turn_job)
+		return MAX(slice_ns / 2, runner->turn.allowance_ns + runner->turn.budget_ns);
 	/* A driver may stall launches while it compiles. */
 	if (!runner->loss.was_open || runner->loss.busy_job)
 		return setup_ns;
@@ -213,7 +216,8 @@ static bool frame_take(struct runner *runner, const struct frame *frame)
 	switch (frame->header.type) {
 	case WORKER_READY:
 		runner->loss.was_open = true;
-		recovery_after_open(runner->device);
+		if (!runner->is_guest)
+			recovery_after_open(runner->device);
 		return true;
 	case WORKER_REPORT:
 		return report_take(runner, frame);
@@ -294,6 +298,7 @@ static void silence_punish(struct runner *runner)
 
 	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what,
 		 (double)patience_ns(runner) / NS_PER_MS);
+	runner->loss.was_overdue = true;
 	runner->loss.blamed_job = loss->busy_job;
 	runner_fail(runner, cause, !loss->busy_job);
 }
@@ -349,11 +354,15 @@ static void on_child_exit(void *owner, const struct child_exit *how)
 		runner->loss.looks_reset = how->signal == SIGABRT;
 	}
 	idmap_clear(&runner->segments, NULL);
-	recovery_after_exit(runner->device, &runner->loss, &runner->tickets);
+	if (runner->is_guest)
+		recovery_after_guest(runner);
+	else
+		recovery_after_exit(runner->device, &runner->loss, &runner->tickets);
 	close_pair((uv_handle_t *)&runner->timer, (uv_handle_t *)&runner->channel.poll, on_closed);
 }
 
-int runner_start(struct device *device, struct runner **started, struct clq_error *err)
+int runner_start(struct device *device, bool is_guest, struct runner **started,
+		 struct clq_error *err)
 {
 	uv_loop_t *loop = &device->daemon->loop;
 	struct runner *runner;
@@ -362,8 +371,8 @@ int runner_start(struct device *device, struct runner **started, struct clq_erro
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
 		return error_set(err, CLQ_ESYSTEM, "socketpair: %s", strerror(errno));
 	runner = alloc_zeroed(sizeof(*runner));
-	rc = child_start(&runner->child, loop, "--worker", pair[1], WORKER_FD, on_child_exit,
-			 runner, err);
+	rc = child_start(&runner->child, loop, is_guest ? "--guest" : "--worker", pair[1],
+			 WORKER_FD, on_child_exit, runner, err);
 	close(pair[1]);
 	if (rc) {
 		close(pair[0]);
@@ -371,6 +380,7 @@ int runner_start(struct device *device, struct runner **started, struct clq_erro
 		return rc;
 	}
 	runner->device = device;
+	runner->is_guest = is_guest;
 	runner->waiting_since_ns = clock_now_ns();
 	list_init(&runner->tickets);
 	alarm_init(loop, &runner->timer, runner);

@@ -11,6 +11,7 @@ struct loss {
 	bool is_failure;     /* rather than a stop that we asked for */
 	bool was_open;	     /* it had got as far as WORKER_READY */
 	bool looks_reset;    /* as a watchdog's reset would look */
+	bool was_overdue;    /* it was we who ended it */
 	uint64_t blamed_job; /* where the cause leaves no doubt, else 0 */
 	/* The job that had the turn and the one in the background, by id, or 0 */
 	uint64_t turn_job, busy_job;
@@ -18,6 +19,8 @@ struct loss {
 
 struct runner {
 	struct device *device;
+	bool is_guest;	  /* it runs one user's own kernel, and leaves with that job */
+	struct list link; /* among the device's guests */
 	struct child *child;
 	struct channel channel;
 	uv_timer_t timer;
@@ -33,7 +36,8 @@ struct runner {
 	uint64_t waiting_since_ns; /* the deadline counts from here */
 };
 
-int runner_start(struct device *device, struct runner **started, struct clq_error *err);
+int runner_start(struct device *device, bool is_guest, struct runner **started,
+		 struct clq_error *err);
 
 /* Whether it can be given jobs and turns. */
 bool runner_is_ready(const struct runner *runner);

@@ -60,6 +60,7 @@ void access_configure(struct access *access, const struct config *config)
 {
 	access->group = group_find(config, KEY_GROUP);
 	access->admin_group = group_find(config, KEY_ADMIN_GROUP);
+	access->kernel_group = group_find(config, KEY_KERNEL_GROUP);
 }
 
 static bool is_member(const struct credentials *who, gid_t group)
@@ -70,9 +71,19 @@ static bool is_member(const struct credentials *who, gid_t group)
 	return false;
 }
 
+static bool is_owner(const struct credentials *who)
+{
+	return who->uid == 0 || who->uid == geteuid();
+}
+
+bool access_may_run_code(const struct access *access, const struct credentials *who)
+{
+	return is_owner(who) || is_member(who, access->kernel_group);
+}
+
 bool access_is_admin(const struct access *access, const struct credentials *who)
 {
-	return who->uid == 0 || who->uid == geteuid() || is_member(who, access->admin_group);
+	return is_owner(who) || is_member(who, access->admin_group);
 }
 
 bool access_may_connect(const struct access *access, const struct credentials *who)

@@ -16,7 +16,7 @@ struct credentials {
 };
 
 struct access {
-	gid_t group, admin_group;
+	gid_t group, admin_group, kernel_group;
 };
 
 int credentials_init(struct credentials *credentials, int socket, struct clq_error *err);
@@ -27,6 +27,7 @@ void access_configure(struct access *access, const struct config *config);
 
 /* root and the daemon's own user always are. */
 bool access_is_admin(const struct access *access, const struct credentials *who);
+bool access_may_run_code(const struct access *access, const struct credentials *who);
 bool access_may_connect(const struct access *access, const struct credentials *who);
 
 #endif

@@ -65,6 +65,9 @@ static int ops_decode(const char *data, const struct wire_submit *head, struct w
 			return error_set(err, CLQ_EINVAL,
 					 "an operation has parameters that clqd " CLQ_VERSION
 					 " does not know");
+		if (ops[i].type == WIRE_OP_RUN && (head->op_count > 1 || head->repeat > 1))
+			return error_set(err, CLQ_EINVAL,
+					 "a user's own kernel is a job by itself, with no repeats");
 		/* No check looks at an absent tensor, so none of it may reach the worker. */
 		for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
 			if (ops[i].tensors[slot].dtype == CLQ_NONE)
@@ -82,6 +85,7 @@ static void op_measure(const struct wire_op *op, struct submission *submission)
 			 (double)dtype_size(op->tensors[slot].dtype);
 	submission->flops += op_flops(op) * repeat;
 	submission->cost += (op_flops(op) + bytes * COST_PER_BYTE + COST_PER_OP) * repeat;
+	submission->is_guest |= op->type == WIRE_OP_RUN;
 	submission->needs_f64 |= dtype_needs_f64(op->tensors[WIRE_IN0].dtype);
 }
 

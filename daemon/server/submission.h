@@ -12,6 +12,7 @@ struct submission {
 	double flops;
 	double cost; /* flops, and an allowance for each byte: a measure of the job's time */
 	bool needs_f64;
+	bool is_guest; /* a user's own kernel */
 };
 
 /* CLQ_EPROTO means that the frame itself is malformed. */

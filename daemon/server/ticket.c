@@ -119,7 +119,13 @@ int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t b
 				   .tag = tag,
 				   .job = job };
 	ticket->segments = alloc_zeroed(sizeof(*ticket->segments) * job.head.op_count * WIRE_SLOTS);
-	rc = segments_bind(ticket, err);
+	if (job.is_guest && !access_may_run_code(&peer->daemon->access, &peer->credentials))
+		rc = error_set(
+			err, CLQ_EDENIED,
+			"%s may not run kernels of their own: that is for the daemon's user, and kernel_group under [daemon]",
+			peer->account->name);
+	if (!rc)
+		rc = segments_bind(ticket, err);
 	if (!rc)
 		rc = device_choose(peer->daemon, &ticket->job, &device, err);
 	if (!rc)
@@ -168,7 +174,10 @@ void ticket_cancel(struct ticket *ticket, const char *reason)
 		return;
 	}
 	sched_block(&ticket->sched);
-	runner_drop(ticket->runner, ticket->id);
+	if (ticket->job.is_guest)
+		runner_stop(ticket->runner);
+	else
+		runner_drop(ticket->runner, ticket->id);
 }
 
 void ticket_begin_turn(struct ticket *ticket, uint64_t budget_ns)

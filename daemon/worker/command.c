@@ -42,7 +42,8 @@ static int command_enqueue(struct commander *commander, const struct command *co
 		return code ? opencl_error(err, "clEnqueueReadBuffer", code) : 0;
 	}
 	launch.finished = commander->finished;
-	code = program_enqueue(command->program, queue, &launch, event);
+	code = command->enqueue ? command->enqueue(command->subject, queue, event)
+				: program_enqueue(command->program, queue, &launch, event);
 	if (code)
 		return opencl_error(err, "launching a kernel", code);
 	commander->launched += (uint32_t)launch.groups;

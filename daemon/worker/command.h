@@ -21,6 +21,9 @@ struct command {
 
 	const struct program *program;
 	struct launch launch; /* but for finished */
+	/* In place of those two, for a kernel that keeps no completion count. */
+	cl_int (*enqueue)(const void *subject, cl_command_queue queue, cl_event *event);
+	const void *subject;
 
 	cl_mem memory;
 	uint64_t offset_bytes, bytes;

@@ -33,7 +33,7 @@ cl_int program_enqueue(const struct program *program, cl_command_queue queue,
 					     event);
 }
 
-static char *log_fetch(cl_program built, cl_device_id device)
+char *program_log(cl_program built, cl_device_id device)
 {
 	size_t bytes = 0;
 	char *log;
@@ -63,7 +63,7 @@ static int program_compile(struct program *program, cl_program built, struct clq
 	code = clBuildProgram(built, 1, &device, options, NULL, NULL);
 	if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS ||
 	    code == CL_INVALID_BINARY) {
-		program->log = log_fetch(built, device);
+		program->log = program_log(built, device);
 		return error_set(err, CLQ_EBUILD, "the compiler refused the kernel %s (%d)", name,
 				 code);
 	}

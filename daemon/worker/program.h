@@ -40,4 +40,7 @@ struct launch {
 cl_int program_enqueue(const struct program *program, cl_command_queue queue,
 		       const struct launch *launch, cl_event *event);
 
+/* The compiler's log in printable ASCII, for the caller to free. May be NULL. */
+char *program_log(cl_program built, cl_device_id device);
+
 #endif

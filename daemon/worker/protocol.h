@@ -10,7 +10,7 @@
 #ifndef WORKER_PROTOCOL_H
 #define WORKER_PROTOCOL_H
 
-#include "wire/wire.h"
+#include "wire/stream.h"
 
 #include <limits.h>
 
@@ -120,6 +120,12 @@ struct worker_report {
 
 /* The bodies of `clqd --worker` and `clqd --discover`. They return the exit status. */
 int worker_main(void);
+
+/* The body of `clqd --guest`, a worker for one WIRE_OP_RUN job, which it gets before READY. */
+int guest_main(void);
+
+/* For either kind of worker: waits until the frame is sent. */
+int worker_send(struct stream *stream, const struct message *message);
 
 /*
  * Prints one JSON object. "error" is there if the platforms could not be listed.

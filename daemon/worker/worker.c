@@ -40,16 +40,21 @@ static _Noreturn void worker_exit(struct worker *worker, int status)
 	_exit(status);
 }
 
+int worker_send(struct stream *stream, const struct message *message)
+{
+	struct pollfd writable = { .fd = stream->fd, .events = POLLOUT };
+	int rc = stream_write(stream, message, NULL);
+
+	while (!rc && stream->queued_bytes) {
+		poll(&writable, 1, -1);
+		rc = stream_flush(stream, NULL);
+	}
+	return rc;
+}
+
 static void message_send(struct worker *worker, const struct message *message)
 {
-	struct pollfd writable = { .fd = worker->stream.fd, .events = POLLOUT };
-	int rc = stream_write(&worker->stream, message, NULL);
-
-	while (!rc && worker->stream.queued_bytes) {
-		poll(&writable, 1, -1);
-		rc = stream_flush(&worker->stream, NULL);
-	}
-	if (rc)
+	if (worker_send(&worker->stream, message))
 		worker_exit(worker, EXIT_FAILURE);
 }
 

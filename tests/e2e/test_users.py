@@ -126,3 +126,11 @@ def test_an_unprivileged_daemon_works_and_its_own_user_cannot_read_its_memory(sa
                 sandbox.run("cat", f"/proc/{pid}/maps", status=1, **identity(ALICE))
         finally:
             process.terminate()
+
+
+def test_own_kernels_are_only_for_the_kernel_group(start):
+    daemon = start(group=USERS, admin_group=ADMINS, kernel_group=ADMINS)
+    (daemon.dir / "k.cl").write_text("kernel void k() {}")
+    command = [shutil.copy(CLQ, daemon.dir), "run", "k.cl", "k", "--global", 1]
+    assert "kernel_group" in daemon.run(*command, status=None, **identity(ALICE)).stderr
+    daemon.run(*command, **identity(CAROL))

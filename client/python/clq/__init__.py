@@ -15,6 +15,7 @@ from ._default import default_connection
 from ._default import of_kind as _of_kind
 from ._default import on_default as _on_default
 from ._job import Job, JobInfo
+from ._kernel import InOut
 
 zeros = _on_default(Connection.zeros)
 array = _on_default(Connection.array)
@@ -48,6 +49,7 @@ __all__ = [
     "Code",
     "Connection",
     "Error",
+    "InOut",
     "Job",
     "JobInfo",
     "default_connection",

@@ -148,7 +148,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "job_destroy": (None, _P),
     "query": (c.c_int, _P, c.c_char_p, _P, _P),
     **{f"{op}_result": (c.c_int, _P, _P, _P) for op in ("gemm", "conv", "reduce")},
-    **{f"submit_{op}": (c.c_int, _P, _P, _P, _P, _P) for op in ("gemm", "conv", "reduce")},
+    **{f"submit_{op}": (c.c_int, _P, _P, _P, _P, _P) for op in ("gemm", "conv", "reduce", "run")},
 }
 
 

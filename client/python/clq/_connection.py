@@ -16,6 +16,7 @@ from ._abi import call
 from ._chain import Chain
 from ._handle import Handle
 from ._job import Job
+from ._kernel import describe_run
 from ._operations import Request
 from ._tensor import Array, Buffer, shared_buffer
 
@@ -104,6 +105,34 @@ class Connection:
     submit_matmul = _submitting(_operations.matmul)
     submit_conv = _submitting(_operations.conv)
     submit_reduce = _submitting(_operations.reduce)
+
+    def submit_run(
+        self,
+        source: str,
+        kernel: str,
+        *args: Any,
+        global_size: int | Sequence[int],
+        local_size: int | Sequence[int] = (),
+        steps: int = 0,
+        lockstep: bool = False,
+        file_name: str = "source",
+        **options: Any,
+    ) -> Job:
+        """Queues your own OpenCL kernel. The job's output is its last InOut array.
+
+        `args` are NumPy arrays, InOut(array) and NumPy scalars. With `steps`, the kernel's first
+        two parameters are `ulong first_step, ulong end_step`, ahead of those.
+        """
+        if not 0 <= steps < 2**64:
+            raise _abi.Error(_abi.Code.EINVAL, f"steps is {steps}, which is not a count")
+        desc, arrays = describe_run(args, global_size, local_size)
+        desc.source, desc.kernel = source.encode(), kernel.encode()
+        desc.file_name, desc.steps, desc.flags = os.fsencode(file_name), steps, bool(lockstep)
+        return self._start("submit_run", [ctypes.byref(desc)], arrays, options)
+
+    def run(self, source: str, kernel: str, *args: Any, **keywords: Any) -> Array:
+        """Calls submit_run, waits, and returns the last InOut array."""
+        return self.submit_run(source, kernel, *args, **keywords)._finish()
 
     def chain(self) -> Chain:
         """An empty chain of operations, to be run as one job."""

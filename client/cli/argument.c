@@ -1,0 +1,232 @@
+#include "cli/argument.h"
+
+#include "cli/fail.h"
+#include "cli/outfile.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Integers pass through f64, which holds them exactly below this. */
+#define EXACT_INTEGERS 0x1p53
+
+static const struct kind {
+	const char *name, *opencl;
+	struct element_type type;
+	uint32_t dtype; /* CLQ_NONE for integers */
+} kinds[] = {
+	{ "f16", "half", { 'f', 2, false }, CLQ_F16 },
+	{ "f32", "float", { 'f', 4, false }, CLQ_F32 },
+	{ "f64", "double", { 'f', 8, false }, CLQ_F64 },
+	{ "c64", "float2", { 'c', 8, false }, CLQ_C64 },
+	{ "c128", "double2", { 'c', 16, false }, CLQ_C128 },
+	{ "i8", "char", { 'i', 1, false }, CLQ_NONE },
+	{ "i16", "short", { 'i', 2, false }, CLQ_NONE },
+	{ "i32", "int", { 'i', 4, false }, CLQ_NONE },
+	{ "i64", "long", { 'i', 8, false }, CLQ_NONE },
+	{ "u8", "uchar", { 'u', 1, false }, CLQ_NONE },
+	{ "u16", "ushort", { 'u', 2, false }, CLQ_NONE },
+	{ "u32", "uint", { 'u', 4, false }, CLQ_NONE },
+	{ "u64", "ulong", { 'u', 8, false }, CLQ_NONE },
+	{ "bool", "uchar", { 'b', 1, false }, CLQ_NONE },
+};
+
+static void integer_store(void *to, uint32_t bytes, uint64_t value)
+{
+	bool is_big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+
+	memcpy(to, (char *)&value + (is_big_endian ? sizeof(value) - bytes : 0), bytes);
+}
+
+static int data_allocate(struct argument *argument, const struct kind *kind, uint64_t count,
+			 struct clq_error *err)
+{
+	argument->type = kind->type;
+	argument->arg.type = kind->opencl;
+	argument->arg.bytes = count * kind->type.bytes;
+	argument->arg.data = calloc(count + 1, kind->type.bytes);
+	return argument->arg.data ? 0 : fail(err, CLQ_ENOMEM, "no memory for an argument");
+}
+
+static bool integer_parse(const char *text, struct element_type type, void *to)
+{
+	uint32_t spare_bits = 64 - 8 * type.bytes;
+	uint64_t value;
+	char *end;
+	bool fits;
+
+	errno = 0;
+	if (type.kind == 'i') {
+		int64_t number = strtoll(text, &end, 10), most = INT64_MAX >> spare_bits;
+
+		fits = number <= most && number >= -most - 1;
+		value = (uint64_t)number;
+	} else {
+		value = strtoull(text, &end, 10);
+		fits = !strchr(text, '-') && value <= UINT64_MAX >> spare_bits;
+	}
+	integer_store(to, type.bytes, value);
+	return fits && !errno && end != text && !*end;
+}
+
+static int scalar_load(struct argument *argument, const struct kind *kind, const char *text,
+		       struct clq_error *err)
+{
+	struct clq_scalar value = { 0 };
+	char *end;
+
+	argument->arg.kind = CLQ_ARG_SCALAR;
+	if (data_allocate(argument, kind, 1, err))
+		return err->code;
+	if (!kind->dtype && integer_parse(text, kind->type, argument->arg.data))
+		return 0;
+	value.re = strtod(text, &end);
+	if (kind->type.kind == 'c' && end != text && *end) {
+		char *rest;
+
+		value.im = strtod(end, &rest);
+		if (rest == end)
+			value = (struct clq_scalar){ 0, value.re };
+		end = *rest == 'j' ? rest + 1 : end;
+	}
+	if (!kind->dtype || end == text || *end)
+		return fail(err, CLQ_EINVAL, "\"%.100s\" is not a value of type %s", text,
+			    kind->name);
+	element_store(kind->dtype, argument->arg.data, value);
+	return 0;
+}
+
+/* Where the index-th element in row-major order lies in the file. */
+static uint64_t place_in_file(const struct clq_tensor *layout, uint64_t index)
+{
+	uint64_t place = 0;
+
+	for (uint32_t axis = layout->rank; axis--; index /= (uint64_t)layout->shape[axis])
+		place += index % (uint64_t)layout->shape[axis] * (uint64_t)layout->strides[axis];
+	return place;
+}
+
+static int elements_arrange(struct argument *argument, const struct kind *kind,
+			    const struct array_source *source, const void *read,
+			    struct clq_error *err)
+{
+	uint32_t bytes = kind->type.bytes;
+	uint64_t count = array_count(&source->layout);
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t place = place_in_file(&source->layout, i);
+		char *to = (char *)argument->arg.data + i * bytes;
+
+		if (kind->dtype)
+			memcpy(to, (const char *)read + place * bytes, bytes);
+		else if (fabs(((const double *)read)[place]) < EXACT_INTEGERS)
+			integer_store(to, bytes, (uint64_t)(int64_t)((const double *)read)[place]);
+		else
+			return fail(err, CLQ_EINVAL, "%s: clq run reads only integers below 2^53",
+				    source->path);
+	}
+	return 0;
+}
+
+static int elements_load(struct argument *argument, struct array_source *source,
+			 struct clq_error *err)
+{
+	const struct kind *kind = kinds;
+	uint64_t count = array_count(&source->layout);
+	uint32_t dtype;
+	void *read;
+	int rc;
+
+	while (kind->type.kind != source->type.kind || kind->type.bytes != source->type.bytes)
+		if (++kind == kinds + COUNT_OF(kinds))
+			return fail(err, CLQ_EINVAL, "%s: OpenCL has no type for its elements",
+				    source->path);
+	if (data_allocate(argument, kind, count, err))
+		return err->code;
+	argument->result = clq_tensor_dense(kind->dtype ? kind->dtype : CLQ_I64,
+					    source->layout.rank, source->layout.shape);
+	dtype = kind->dtype ? kind->dtype : CLQ_F64;
+	read = calloc(count + 1, clq_dtype_size(dtype));
+	rc = read ? array_read(source, dtype, read, err)
+		  : fail(err, CLQ_ENOMEM, "no memory for %s", source->path);
+	if (!rc)
+		rc = elements_arrange(argument, kind, source, read, err);
+	free(read);
+	return rc;
+}
+
+static int file_load(struct argument *argument, const char *path, enum decimal_mark mark,
+		     struct clq_error *err)
+{
+	struct array_source source = { 0 };
+	int rc = array_open(&source, path, mark, err);
+
+	if (!rc)
+		rc = elements_load(argument, &source, err);
+	array_close(&source);
+	return rc;
+}
+
+int argument_load(struct argument *argument, char *word, enum decimal_mark mark,
+		  struct clq_error *err)
+{
+	char *last = strrchr(word, ':');
+
+	if (strncmp(word, "in:", 3) == 0) {
+		argument->arg.kind = CLQ_ARG_IN;
+		return file_load(argument, word + 3, mark, err);
+	}
+	if (strncmp(word, "inout:", 6) == 0 && last > word + 6 && last[1]) {
+		*last = '\0';
+		argument->arg.kind = CLQ_ARG_INOUT;
+		argument->result_path = last + 1;
+		if (array_output_format(last + 1, &argument->result_format, err) ||
+		    outfile_check(last + 1, err))
+			return err->code;
+		return file_load(argument, word + 6, mark, err);
+	}
+	for (const struct kind *kind = kinds; last && kind < kinds + COUNT_OF(kinds); kind++)
+		if (word + strlen(kind->name) == last &&
+		    strncmp(word, kind->name, strlen(kind->name)) == 0)
+			return scalar_load(argument, kind, last + 1, err);
+	return fail(
+		err, CLQ_EINVAL,
+		"\"%.100s\" is not in:FILE, inout:FILE:RESULT, or a scalar such as f32:0.01 or i32:7",
+		word);
+}
+
+/* The file formats have one integer type. The caller frees the copy. */
+static int64_t *integers_widen(const struct argument *argument)
+{
+	uint64_t count = array_count(&argument->result);
+	int64_t *wide = calloc(count + 1, sizeof(*wide));
+
+	if (wide && argument->type.bytes == sizeof(*wide))
+		return memcpy(wide, argument->arg.data, argument->arg.bytes);
+	for (uint64_t i = 0; wide && i < count; i++)
+		wide[i] = (int64_t)element_load(argument->type, (char *)argument->arg.data +
+									i * argument->type.bytes)
+				  .re;
+	return wide;
+}
+
+int argument_save(const struct argument *argument, struct clq_error *err)
+{
+	int64_t *wide = NULL;
+	struct outfile out;
+	int rc;
+
+	if (!argument->result_path)
+		return 0;
+	if (argument->result.dtype == CLQ_I64 && !(wide = integers_widen(argument)))
+		return fail(err, CLQ_ENOMEM, "no memory for %s", argument->result_path);
+	rc = outfile_open(&out, argument->result_path, err);
+	if (!rc) {
+		argument->result_format->write(out.file, &argument->result,
+					       wide ? wide : argument->arg.data);
+		rc = outfile_commit(&out, err);
+	}
+	free(wide);
+	return rc;
+}

@@ -1,0 +1,123 @@
+#include "cli/argument.h"
+#include "cli/command.h"
+#include "cli/task.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIXED_OPERANDS 2
+#define MOST_SOURCE_BYTES (16 << 20)
+
+static int range_read(struct clq_run_desc *desc, const struct args *args, struct clq_error *err)
+{
+	int64_t global[CLQ_MAX_RUN_AXES] = { 0 }, local[CLQ_MAX_RUN_AXES] = { 0 }, steps = 0;
+	uint32_t local_count = 0;
+
+	if (args_integers(args, OPT_GLOBAL, 1, global, CLQ_MAX_RUN_AXES, &desc->rank, err) ||
+	    args_integers(args, OPT_LOCAL, 1, local, CLQ_MAX_RUN_AXES, &local_count, err) ||
+	    args_integer(args, OPT_STEPS, 1, &steps, err))
+		return CLQ_EINVAL;
+	if (!desc->rank)
+		return fail(err, CLQ_EINVAL, "run needs --global, the number of work-items");
+	if (local_count && local_count != desc->rank)
+		return fail(err, CLQ_EINVAL, "--global has %u sizes but --local has %u", desc->rank,
+			    local_count);
+	for (uint32_t i = 0; i < desc->rank; i++) {
+		desc->global[i] = (uint64_t)global[i];
+		desc->local[i] = (uint64_t)local[i];
+	}
+	desc->steps = (uint64_t)steps;
+	desc->flags = args->values[OPT_LOCKSTEP] ? CLQ_RUN_LOCKSTEP : 0;
+	return 0;
+}
+
+/* text has room for MOST_SOURCE_BYTES, all zero. */
+static int source_read(const char *path, char *text, struct clq_error *err)
+{
+	FILE *file = fopen(path, "re");
+	size_t bytes = file ? fread(text, 1, MOST_SOURCE_BYTES - 1, file) : 0;
+	int rc = 0;
+
+	if (!file || ferror(file))
+		rc = fail(err, CLQ_EINVAL, "cannot read %s: %s", path, strerror(errno));
+	else if (!feof(file) || strlen(text) != bytes)
+		rc = fail(err, CLQ_EINVAL, "%s is not UTF-8 text of under 16 MiB", path);
+	if (file)
+		fclose(file);
+	return rc;
+}
+
+static int kernel_run(const struct task *task, const struct argument *arguments,
+		      const struct args *args, struct clq_error *err)
+{
+	struct task_setup setup;
+	struct clq_job_info info;
+	int rc = task_setup_init(&setup, args, err);
+
+	if (rc)
+		return rc;
+	rc = reach_open(&setup.reach, args->values[OPT_SOCKET], err);
+	if (!rc)
+		rc = task_run(task, &setup, &info, err);
+	reach_close(&setup.reach);
+	for (uint32_t i = 0; i < task->run.arg_count && !rc; i++)
+		rc = argument_save(&arguments[i], err);
+	if (!rc && args->values[OPT_JSON]) {
+		json_t *figures = task_figures(&info);
+
+		json_dumpf(figures, stdout, PRINT_JSON_FLAGS);
+		putchar('\n');
+		json_decref(figures);
+	} else if (!rc && !setup.quiet) {
+		task_remarks(&info);
+	}
+	return rc;
+}
+
+static int run(const struct args *args, struct clq_error *err)
+{
+	static char source[MOST_SOURCE_BYTES];
+	struct argument arguments[CLQ_MAX_RUN_ARGS] = { 0 };
+	struct clq_arg list[CLQ_MAX_RUN_ARGS];
+	uint32_t count = (uint32_t)args->operand_count - FIXED_OPERANDS, mark = DECIMAL_EITHER;
+	struct task task = { .op = TASK_RUN,
+			     .run = { .size = sizeof(task.run),
+				      .source = source,
+				      .file_name = args->operands[0],
+				      .kernel = args->operands[1],
+				      .args = list,
+				      .arg_count = count } };
+	int rc = 0;
+
+	if (count > CLQ_MAX_RUN_ARGS)
+		return fail(err, CLQ_EINVAL, "a kernel takes at most %d arguments, not %u",
+			    CLQ_MAX_RUN_ARGS, count);
+	if (range_read(&task.run, args, err) || args_choice(args, OPT_DECIMAL, &mark, err) ||
+	    source_read(args->operands[0], source, err))
+		return CLQ_EINVAL;
+	for (uint32_t i = 0; i < count && !rc; i++) {
+		rc = argument_load(&arguments[i], args->operands[FIXED_OPERANDS + i], mark, err);
+		list[i] = arguments[i].arg;
+	}
+	if (!rc)
+		rc = kernel_run(&task, arguments, args, err);
+	for (uint32_t i = 0; i < count; i++)
+		free(arguments[i].arg.data);
+	return rc;
+}
+
+const struct command command_run_kernel = {
+	.name = "run",
+	.operands = "FILE.cl KERNEL [ARG...]",
+	.summary = "Runs your own OpenCL kernel under the time budget",
+	.details =
+		"ARG is in:FILE, inout:FILE:RESULT, or a scalar such as f32:0.01 or i32:7. With\n"
+		"--steps, the kernel's first two parameters are ulong first_step, ulong end_step.",
+	.example =
+		"clq run oscillators.cl swing --global 4096 --steps 50000000 inout:x.npy:y.npy in:w.npy f64:1e-6",
+	.options = TAKES(GLOBAL) | TAKES(LOCAL) | TAKES(STEPS) | TAKES(LOCKSTEP) | TAKES(DECIMAL) |
+		   TAKES(DEVICE) | TAKES(PRIORITY) | TAKES(BUDGET_MS) | TAKES(LABEL) |
+		   TAKES(QUIET) | TAKES(JSON),
+	.run = run,
+};

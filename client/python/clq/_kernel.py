@@ -1,0 +1,86 @@
+"""The descriptor of a user's own kernel."""
+
+import ctypes as c
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._abi import Code, Descriptor, Error
+from ._tensor import Array
+
+_IN, _INOUT, _SCALAR = 1, 2, 3
+_MAX_AXES = 3
+_TYPES = dict(
+    zip(
+        "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16".split(),
+        b"char uchar short ushort int uint long ulong half float double float2 double2".split(),
+    )
+)
+
+
+class Arg(c.Structure):
+    _fields_ = [
+        ("kind", c.c_uint32),
+        ("reserved", c.c_uint32),
+        ("data", c.c_void_p),
+        ("bytes", c.c_uint64),
+        ("type", c.c_char_p),
+    ]
+
+
+class RunDesc(Descriptor):
+    _fields_ = [
+        *[(name, c.c_uint32) for name in ("size", "flags")],
+        *[(name, c.c_char_p) for name in ("source", "file_name", "kernel")],
+        ("args", c.POINTER(Arg)),
+        *[(name, c.c_uint32) for name in ("arg_count", "rank")],
+        *[(name, c.c_uint64 * _MAX_AXES) for name in ("global_size", "local_size")],
+        ("steps", c.c_uint64),
+    ]
+
+
+@dataclasses.dataclass(frozen=True)
+class InOut:
+    """Marks an array that gets the kernel's changes when the job succeeds."""
+
+    array: Array
+
+
+def _argument(value: Any) -> tuple[int, Array]:
+    if isinstance(value, InOut):
+        array = value.array
+        if not (array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative):
+            raise Error(Code.EINVAL, "an InOut array must be writeable, native and in C order")
+        return _INOUT, array
+    if not isinstance(value, np.ndarray | np.generic):
+        raise TypeError(f"{value!r} has no dtype; pass a NumPy array or scalar, as np.float32(1)")
+    kind = _SCALAR if isinstance(value, np.generic) else _IN
+    return kind, np.ascontiguousarray(value, value.dtype.newbyteorder("="))
+
+
+def _sizes(sizes: int | Sequence[int]) -> tuple[int, ...]:
+    numbers = tuple(int(size) for size in np.atleast_1d(sizes))
+    if len(numbers) > _MAX_AXES or any(size < 1 for size in numbers):
+        raise Error(Code.EINVAL, f"a range is 1 to {_MAX_AXES} positive sizes, not {sizes}")
+    return numbers
+
+
+def describe_run(
+    values: Sequence[Any], global_size: int | Sequence[int], local_size: int | Sequence[int]
+) -> tuple[RunDesc, list[Array]]:
+    """Also gives the arrays to keep alive, of which the last is the last InOut."""
+    pairs = [_argument(value) for value in values]
+    args = (Arg * len(pairs))()
+    for arg, (kind, array) in zip(args, pairs):
+        arg.kind, arg.data, arg.bytes = kind, array.ctypes.data, array.nbytes
+        arg.type = _TYPES.get(array.dtype.str[1:])
+    sizes, local = _sizes(global_size), _sizes(local_size)
+    if local and len(local) != len(sizes):
+        raise Error(Code.EINVAL, f"the global size is {sizes} but the local size is {local}")
+    desc = RunDesc(
+        args=args, arg_count=len(args), rank=len(sizes), global_size=sizes, local_size=local
+    )
+    results = [array for kind, array in pairs if kind == _INOUT]
+    return desc, [*(array for _, array in pairs), results[-1] if results else np.empty(0)]

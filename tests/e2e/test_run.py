@@ -1,0 +1,155 @@
+"""Users' own kernels."""
+
+import numpy as np
+import pytest
+
+import clq
+from support import ROOT, wait_until
+
+EXAMPLES = ROOT / "client/examples"
+SWING = (EXAMPLES / "oscillators.cl").read_text()
+OMEGA = np.linspace(1, 2, 8)
+
+IDS = """
+ulong8 where(uint d) {
+    return (ulong8)(get_global_id(d), get_group_id(d), get_num_groups(d), get_global_size(d),
+                    get_local_id(d), get_global_offset(d), 0, 0);
+}
+kernel void ids(global ulong8 *out) {
+    local uint passed[12];
+    size_t me = get_local_id(0) + 2 * get_local_id(1) + 6 * get_local_id(2);
+    size_t at = (get_global_id(2) * 15 + get_global_id(1)) * 14 + get_global_id(0);
+    passed[me] = me;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint d = 0; d < 3; d++)
+        out[3 * at + d] += where(d) + (ulong8)(0, 0, 0, 0, 0, 0, passed[11 - me] + me, 1);
+}"""
+
+
+def swing(conn, steps, **options):
+    state = np.tile([1.0, 0.0], (len(OMEGA), 1))
+    arguments = clq.InOut(state), OMEGA, np.float64(1e-6)
+    sizes = {"global_size": len(OMEGA), "local_size": 4}
+    return conn.submit_run(SWING, "swing", *arguments, steps=steps, **sizes, **options)
+
+
+@pytest.mark.anydevice
+def test_slices_look_like_one_launch_and_each_item_runs_once(conn):
+    out = np.zeros((6, 15, 14, 3, 8), "u8")
+    job = conn.submit_run(IDS, "ids", clq.InOut(out), global_size=(14, 15, 6), local_size=(2, 3, 2))
+    job.wait()
+    assert job.info().slices > 6
+    for axis, (size, local) in enumerate([(14, 2), (15, 3), (6, 2)]):
+        ids = np.indices(out.shape[:3])[2 - axis]
+        for column, wanted in enumerate(
+            [ids, ids // local, size // local, size, ids % local, 0, 11, 1]
+        ):
+            assert (out[..., axis, column] == wanted).all(), (axis, column)
+
+
+@pytest.mark.anydevice
+def test_the_oscillators_follow_the_closed_form_over_fifty_million_steps(daemon):
+    np.save(daemon.dir / "state.npy", np.asfortranarray(np.tile([1.0, 0.0], (len(OMEGA), 1))))
+    np.save(daemon.dir / "omega.npy", OMEGA)
+    words = "swing --global 8 --local 4 --steps 50000000"
+    words += " inout:state.npy:swung.npy in:omega.npy f64:1e-6"
+    figures = daemon.clq_json("run", EXAMPLES / "oscillators.cl", *words.split())
+    exact = np.stack([np.cos(50 * OMEGA), -OMEGA * np.sin(50 * OMEGA)], axis=1)
+    assert np.abs(np.load(daemon.dir / "swung.npy") - exact).max() < 1e-8
+    assert figures["slices"] > 20
+
+
+@pytest.mark.anydevice
+def test_reaction_diffusion_in_lockstep_matches_numpy(conn):
+    fields = np.zeros((2, 48, 64, 2), "f4")
+    fields[0] = np.random.default_rng(1).uniform(0, 0.5, fields.shape[1:])
+    now = fields[0].astype("f8")
+    for _ in range(50):
+        around = sum(np.roll(now, shift, axis) for shift in (-1, 1) for axis in (0, 1))
+        u, v = now[..., 0], now[..., 1]
+        reaction = np.stack([0.04 * (1 - u) - u * v * v, u * v * v - 0.1 * v], axis=-1)
+        now = now + [0.16, 0.08] * (around - 4 * now) + reaction
+    source, rates = (EXAMPLES / "gray_scott.cl").read_text(), np.float32([0.04, 0.06])
+    conn.run(
+        source,
+        "react",
+        clq.InOut(fields),
+        *rates,
+        global_size=(64, 48),
+        steps=50,
+        lockstep=True,
+        budget_ms=0.02,
+    )
+    assert np.abs(fields[0] - now).max() < 1e-4
+
+
+def test_a_lost_device_resumes_from_a_snapshot_with_the_same_bits(start_daemon, layer):
+    daemon = start_daemon(env=layer.env, budget_ms=4)
+    conn = daemon.connect()
+    expected = swing(conn, 10**7).wait()
+    daemon.configure(budget_ms=4, duty_percent=5)
+    daemon.clq("reload")
+    mark = layer.mark()
+    job = swing(conn, 10**7)
+    wait_until(lambda: (layer.commands(mark)["kind"] == b"read").any())
+    rule = layer.add("dead", "kernel *", skip=1, count=1)
+    before = job.progress()
+    wait_until(lambda: job.info().retries)
+    assert rule.fired and job.progress() >= before / 2 > 0
+    daemon.configure(budget_ms=4)
+    daemon.clq("reload")
+    assert job.wait().tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize(
+    "body, cause",
+    [
+        ("for (float t = *x; t < 5e7f; t++) *x += 1;", "one work-group alone.*--steps"),
+        ("x[1L << 44] = 1;", "signal"),
+    ],
+)
+def test_a_kernel_that_hangs_or_crashes_fails_alone(start_daemon, body, cause):
+    conn = start_daemon(budget_ms=8, watchdog_ms=1500).connect()
+    bystander, x = swing(conn, 10**6), np.zeros(1, "f4")
+    source = f"kernel void bad(volatile global float *x) {{ {body} }}"
+    bad = conn.submit_run(source, "bad", clq.InOut(x), global_size=1)
+    with pytest.raises(clq.Error, match=cause):
+        bad.wait()
+    assert x[0] == 0 and bad.info().retries == (2 if cause == "signal" else 0)
+    assert np.allclose(bystander.wait()[:, 0], np.cos(OMEGA))
+    (device,) = conn.devices()
+    assert (device["budget_ms"], device["resets"]) == (8, 0)
+
+
+def test_it_takes_turns_with_other_jobs_and_can_be_cancelled(conn):
+    job = swing(conn, 10**15)
+    wait_until(lambda: job.info().state == "running")
+    assert conn.reduce("sum", np.ones(100, "f4")) == 100
+    job.cancel()
+    with pytest.raises(clq.Error, match="cancelled"):
+        job.wait()
+
+
+def test_a_compile_error_has_the_users_file_and_line(daemon):
+    (daemon.dir / "mine.cl").write_text("kernel void k(global int *x)\n{\n\t*x = missing;\n}\n")
+    assert "mine.cl:3:" in daemon.clq("run", "mine.cl", "k", "--global", 1, status=1).stderr
+
+
+def test_integers_pass_through_and_wrong_arguments_are_named(daemon):
+    source = "kernel void add(global int *x, short n) { x[get_global_id(0)] += n; }"
+    (daemon.dir / "add.cl").write_text(source)
+    np.save(daemon.dir / "ints.npy", np.arange(6, dtype=">i4"))
+    array, result = "inout:ints.npy:added.npy", daemon.dir / "added.npy"
+    for words, cause in [
+        (f"add {array}", "2 parameters, but was given 1"),
+        (f"add {array} f32:1", "short n, but was given a scalar of float"),
+        ("add i32:1 i16:1", "int* x, but was given a scalar"),
+        (f"add {array} i16:40000", "not a value of type i16"),
+        (f"sub {array} i16:1", "it has: add"),
+        (f"add {array} i16:1 --local 4", "does not divide"),
+        ("add --steps 2", "first_step"),
+    ]:
+        assert cause in daemon.clq("run", "add.cl", "--global", 6, *words.split(), status=2).stderr
+    assert not result.exists()
+    daemon.clq("run", "add.cl", "add", "--global", 6, array, "i16:-3")
+    assert np.load(result).tolist() == [-3, -2, -1, 0, 1, 2]
