@@ -11,14 +11,16 @@
 #define SPATIAL CLQ_MAX_CONV_AXES
 #define OFFSETS_PER_TILE 1024
 
-/* The plan's axes. The first six are also those of X and the output; W has GROUP, FILTER first. */
+/* The plan's axes: the output's, which are X's too, and then k as input channels and taps. */
 enum {
 	IMAGE,
 	GROUP,
 	CHANNEL,
 	SPACE,
-	DEPTH = SPACE + SPATIAL,
-	VIEW_RANK = DEPTH
+	VIEW_RANK = SPACE + SPATIAL,
+	INPUT_CHANNEL = VIEW_RANK,
+	TAP,
+	AXES = TAP + SPATIAL
 };
 
 struct conv_axis {
@@ -28,7 +30,7 @@ struct conv_axis {
 struct conv {
 	struct wire_tensor x, w, bias, out;
 	struct conv_axis axes[SPATIAL];
-	int64_t taps, k;
+	int64_t k;
 };
 
 /* Splits an axis into groups and their members, and fills the spatial axes up to three. */
@@ -54,14 +56,19 @@ static struct wire_tensor grouped_view(const struct wire_tensor *tensor, uint32_
 	return view;
 }
 
+/* counts are those of the input channels and the taps. */
+static int64_t depth_of(const int64_t *counts)
+{
+	return counts[0] * counts[1] * counts[2] * counts[3];
+}
+
 static struct conv conv_of(const struct wire_op *op, enum wire_slot from, enum wire_slot to)
 {
 	const struct wire_conv *p = &op->conv;
 	uint32_t missing = 2 + SPATIAL - op->tensors[WIRE_IN0].rank;
 	struct conv c = { .x = grouped_view(&op->tensors[from], 1, p->groups),
 			  .w = grouped_view(&op->tensors[WIRE_IN1], 0, p->groups),
-			  .out = grouped_view(&op->tensors[to], 1, p->groups),
-			  .taps = 1 };
+			  .out = grouped_view(&op->tensors[to], 1, p->groups) };
 
 	if (op->tensors[WIRE_IN2].dtype != CLQ_NONE)
 		c.bias = grouped_view(&op->tensors[WIRE_IN2], 0, p->groups);
@@ -74,9 +81,8 @@ static struct conv conv_of(const struct wire_op *op, enum wire_slot from, enum w
 			axis->dilation = p->dilation[i - missing];
 			axis->pad = p->pad_begin[i - missing];
 		}
-		c.taps *= axis->taps;
 	}
-	c.k = c.x.shape[CHANNEL] * c.taps;
+	c.k = depth_of(&c.w.shape[CHANNEL]);
 	return c;
 }
 
@@ -91,16 +97,16 @@ static struct product_size size_of(const int64_t *counts, int64_t k)
 	};
 }
 
-/* The input coordinates that count outputs reach over. */
-static int64_t axis_span(const struct conv_axis *axis, int64_t count)
+/* The input coordinates that so many outputs and taps reach over. */
+static int64_t axis_span(const struct conv_axis *axis, int64_t count, int64_t taps)
 {
-	return (count - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+	return (count - 1) * axis->stride + (taps - 1) * axis->dilation + 1;
 }
 
 /* Where strides or dilations skip much, the padded image holds each tap's inputs in turn. */
-static double axis_padded_length(const struct conv_axis *axis, int64_t count)
+static double axis_padded_length(const struct conv_axis *axis, int64_t count, int64_t taps)
 {
-	return MIN((double)axis_span(axis, count), (double)count * (double)axis->taps);
+	return MIN((double)axis_span(axis, count, taps), (double)count * (double)taps);
 }
 
 static bool conv_choose(const struct wire_op *op, const struct device_caps *caps,
@@ -124,7 +130,8 @@ static void conv_axes(struct plan *plan)
 	for (int i = 0; i < VIEW_RANK; i++)
 		plan_axis(plan, c.out.shape[i], i == CHANNEL ? plan->variant->tiling.strip_m : 1,
 			  false);
-	plan_axis(plan, c.k, PRODUCT_K_QUANTUM, true);
+	for (int i = CHANNEL; i < VIEW_RANK; i++)
+		plan_axis(plan, c.w.shape[i], 1, true);
 }
 
 static void conv_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
@@ -133,23 +140,23 @@ static void conv_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 	int64_t count[PLAN_AXES] = { 0 }, source[VIEW_RANK];
 	uint32_t dtype = op_dtype(plan->op);
 
-	for (int i = 0; i <= DEPTH; i++)
+	for (int i = 0; i < AXES; i++)
 		count[i] = plan->axes[i].extent;
-	struct product_size whole = size_of(c.out.shape, c.k), panel = size_of(count, count[DEPTH]);
-	/* A range of k takes whole channels, and may begin and end inside one. */
-	int64_t channels = MIN(c.x.shape[CHANNEL], count[DEPTH] / c.taps + 2);
+	struct product_size whole = size_of(c.out.shape, c.k),
+			    panel = size_of(count, depth_of(&count[INPUT_CHANNEL]));
+	int64_t channels = count[INPUT_CHANNEL];
 	double padded = (double)count[IMAGE] * panel.batches * (double)channels;
 
 	source[IMAGE] = count[IMAGE];
 	source[GROUP] = count[GROUP];
 	source[CHANNEL] = channels;
 	for (int i = 0; i < SPATIAL; i++) {
-		source[SPACE + i] = MIN(axis_span(&c.axes[i], count[SPACE + i]), c.axes[i].size);
-		padded *= axis_padded_length(&c.axes[i], count[SPACE + i]);
+		source[SPACE + i] = MIN(axis_span(&c.axes[i], count[SPACE + i], count[TAP + i]),
+					c.axes[i].size);
+		padded *= axis_padded_length(&c.axes[i], count[SPACE + i], count[TAP + i]);
 	}
 	product_measure(plan, &whole, &panel, bytes);
-	bytes[ARRAY_A] =
-		panel.batches * panel.m * (double)(channels * c.taps) * (double)dtype_size(dtype);
+	bytes[ARRAY_A] = panel.batches * panel.m * panel.k * (double)dtype_size(dtype);
 	/* Later passes read the output, which broadcasts nothing even if X does. */
 	bytes[ARRAY_B] = region_measure(plan->op->conv.steps > 1 ? &c.out : &c.x, source);
 	bytes[ARRAY_ADDEND] = region_measure(&c.bias, &count[GROUP]);
@@ -189,14 +196,15 @@ static struct image image_of(const struct conv *c, uint32_t boundary, const stru
 	struct box *box = &image.box;
 	uint32_t stride = 1;
 
-	box->start[CHANNEL] = panel->start[DEPTH] / c->taps;
-	box->count[CHANNEL] =
-		divide_up(panel->start[DEPTH] + panel->count[DEPTH], c->taps) - box->start[CHANNEL];
+	box->start[CHANNEL] = panel->start[INPUT_CHANNEL];
+	box->count[CHANNEL] = panel->count[INPUT_CHANNEL];
 	for (int i = SPATIAL; i-- > 0;) {
 		const struct conv_axis *axis = &c->axes[i];
-		int64_t count = panel->count[SPACE + i], span = axis_span(axis, count);
-		int64_t origin = panel->start[SPACE + i] * axis->stride - axis->pad;
-		uint32_t length = (uint32_t)axis_padded_length(axis, count);
+		int64_t count = panel->count[SPACE + i], taps = panel->count[TAP + i];
+		int64_t span = axis_span(axis, count, taps);
+		int64_t origin = panel->start[SPACE + i] * axis->stride +
+				 panel->start[TAP + i] * axis->dilation - axis->pad;
+		uint32_t length = (uint32_t)axis_padded_length(axis, count, taps);
 		bool by_tap = length < span;
 
 		box->start[SPACE + i] = origin;
@@ -210,7 +218,7 @@ static struct image image_of(const struct conv *c, uint32_t boundary, const stru
 						   .length = length,
 						   .period = (uint32_t)count };
 		image.stride[SPACE + i] = stride * (uint32_t)(by_tap ? 1 : axis->stride);
-		walk_add(&image.tap, (uint32_t)axis->taps,
+		walk_add(&image.tap, (uint32_t)taps,
 			 stride * (uint32_t)(by_tap ? count : axis->dilation), 0, 0);
 		stride *= length;
 	}
@@ -246,30 +254,52 @@ static void pad_phase(const struct plan *plan, const struct image *image, uint8_
 }
 
 /* Uploads the weights, row-major, so that k runs evenly through them. */
-static void weights_upload(const struct conv *c, const struct image *image, struct panel *panel,
-			   struct product *product)
+static void weights_upload(const struct conv *c, struct panel *panel, struct product *product)
 {
-	static const uint8_t arrays[KERNEL_ARRAYS] = { ARRAY_OFFSETS };
-	struct box box = {
-		{ panel->start[GROUP], panel->start[CHANNEL], image->box.start[CHANNEL] },
-		{ panel->count[GROUP], panel->count[CHANNEL], image->box.count[CHANNEL] }
-	};
+	struct box box = { { panel->start[GROUP], panel->start[CHANNEL] },
+			   { panel->count[GROUP], panel->count[CHANNEL] } };
 	uint32_t strides[CLQ_MAX_RANK];
 
-	for (int i = 0; i < SPATIAL; i++)
-		box.count[SPACE + i] = c->axes[i].taps;
+	for (int i = CHANNEL; i < VIEW_RANK; i++) {
+		box.start[i] = panel->start[INPUT_CHANNEL + i - CHANNEL];
+		box.count[i] = panel->count[INPUT_CHANNEL + i - CHANNEL];
+		product->k_start = product->k_start * c->w.shape[i] + box.start[i];
+	}
 	panel_transfer(panel, PHASE_UPLOAD, ARRAY_A,
 		       region_make(WIRE_IN1, &c->w, &box, ORDER_OF_AXES, strides));
 	product->batch[0].a = strides[0];
 	product->m.a = strides[1];
 	product->k.a = 1;
-	product->first_a = (uint32_t)(panel->start[DEPTH] % c->taps);
+}
 
-	struct phase *phase = panel_kernel(panel, KERNEL_OFFSETS, arrays);
+/* A panel's k may begin and end anywhere, so it goes in up to three pieces that suit the segments.
+ */
+static void pieces_multiply(const struct plan *plan, const struct image *image,
+			    struct product piece, struct panel *panel)
+{
+	static const uint8_t arrays[KERNEL_ARRAYS] = { ARRAY_OFFSETS };
+	uint32_t left = piece.k.count;
 
-	phase->args.offsets =
-		(struct offsets_args){ image->tap, product->first_a, product->k.count };
-	phase->tiles = (uint64_t)divide_up(product->k.count, OFFSETS_PER_TILE);
+	do {
+		uint32_t inside = (uint32_t)(piece.k_start % piece.segment);
+
+		piece.k.count = inside ? MIN(left, piece.segment - inside)
+				: panel->last || left < piece.segment ? left
+								      : left - left % piece.segment;
+		left -= piece.k.count;
+		piece.last = panel->last && !left;
+		if (piece.k.count) {
+			struct phase *phase = panel_kernel(panel, KERNEL_OFFSETS, arrays);
+
+			phase->args.offsets =
+				(struct offsets_args){ image->tap, piece.first_a, piece.k.count };
+			phase->tiles = (uint64_t)divide_up(piece.k.count, OFFSETS_PER_TILE);
+		}
+		product_pack(plan, &piece, panel);
+		product_multiply(plan, &piece, panel);
+		piece.k_start += piece.k.count;
+		piece.first_a += piece.k.count;
+	} while (left);
 }
 
 static void bias_upload(const struct conv *c, struct panel *panel, struct product *product)
@@ -298,8 +328,8 @@ static struct product product_of(const struct wire_op *op, const struct conv *c,
 		.batch_rank = 1,
 		.column_rank = PRODUCT_COLUMN_AXES,
 		.m = { (uint32_t)panel->count[CHANNEL], 0, 0, 0, out_strides[CHANNEL] },
-		.k = { .count = (uint32_t)panel->count[DEPTH] },
-		.k_start = panel->start[DEPTH],
+		.k = { .count = (uint32_t)depth_of(&panel->count[INPUT_CHANNEL]) },
+		.last = panel->last,
 		.segment = product_segment(op_dtype(op), &whole),
 		.gathered = true,
 		.finish = { .relu = (op->flags & CLQ_CONV_RELU) != 0 },
@@ -341,12 +371,11 @@ static void conv_lay_out(const struct plan *plan, struct panel *panel)
 	if (c.bias.dtype != CLQ_NONE && panel->last)
 		bias_upload(&c, panel, &product);
 	if (c.k) {
-		weights_upload(&c, &image, panel, &product);
-		product_pack(plan, &product, panel);
+		weights_upload(&c, panel, &product);
 		panel_transfer(panel, PHASE_UPLOAD, ARRAY_B, x);
 		pad_phase(plan, &image, ARRAY_B, &image.box, x_strides, panel);
 	}
-	product_multiply(plan, &product, panel);
+	pieces_multiply(plan, &image, product, panel);
 	panel->loop_count =
 		MIN(plan->passes_per_round, plan->op->conv.steps - round * plan->passes_per_round) -
 		1;

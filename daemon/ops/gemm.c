@@ -4,6 +4,9 @@
 #include "ops/product.h"
 #include "wire/tensor.h"
 
+/* Powers of two of this many elements suit the segments, and every tiling's steps. */
+#define K_QUANTUM 64
+
 /* Kernels count terms in 32 bits, and no array's size bounds a k that is broadcast. */
 #define MOST_PANEL_DEPTH (INT64_C(1) << 30)
 
@@ -103,7 +106,7 @@ static void gemm_axes(struct plan *plan)
 		plan_axis(plan, g.out.shape[i], 1, false);
 	plan_axis(plan, g.out.shape[g.batch_rank], tiling->strip_m, false);
 	plan_axis(plan, g.out.shape[g.batch_rank + 1], MAX(tiling->strip_n / parts, 1), false);
-	plan_axis(plan, g.k, PRODUCT_K_QUANTUM, true);
+	plan_axis(plan, g.k, K_QUANTUM, true);
 	plan->axes[plan->axis_count - 1].extent = MIN(g.k, MOST_PANEL_DEPTH);
 }
 
@@ -162,6 +165,7 @@ static struct product product_of(const struct wire_op *op, const struct gemm *g,
 		.m = { (uint32_t)panel->count[m], s->a[m], 0, s->c[m], s->out[m] },
 		.k = { (uint32_t)panel->count[k], s->a[n], s->b[m], 0, 0 },
 		.k_start = panel->start[k],
+		.last = panel->last,
 		.segment = product_segment(dtype, &whole),
 		.conjugate_a = (op->flags & CLQ_GEMM_CONJ_A) != 0,
 		.conjugate_b = (op->flags & CLQ_GEMM_CONJ_B) != 0,

@@ -14,9 +14,9 @@
 #include <stdbool.h>
 
 #define VARIANT_KERNELS 6
-#define PLAN_AXES 9
+#define PLAN_AXES 10
 #define PLAN_ARRAYS 10
-#define PANEL_PHASES 16
+#define PANEL_PHASES 20
 
 /* How a product is tiled. All in real scalars. */
 struct tiling {

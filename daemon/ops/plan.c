@@ -73,6 +73,13 @@ static struct footprint footprint_of(const struct plan *plan, const struct devic
 	return footprint;
 }
 
+static double plan_cost(const struct plan *plan, const struct device_caps *caps)
+{
+	struct footprint footprint = footprint_of(plan, caps);
+
+	return footprint.bytes + 16 * footprint.excess;
+}
+
 static int64_t extent_halved(const struct plan_axis *axis)
 {
 	int64_t quanta = divide_up(axis->extent, axis->quantum);
@@ -81,11 +88,12 @@ static int64_t extent_halved(const struct plan_axis *axis)
 	       (axis->summed ? (int64_t)power_floor((uint64_t)quanta - 1) : (quanta + 1) / 2);
 }
 
-/* Halves the axis that saves the most. Earlier axes have longer runs in memory, and win ties. */
+/* Halves the axis that saves the most. Earlier axes have longer runs in memory, and win near ties.
+ */
 static bool plan_cut(struct plan *plan, const struct device_caps *caps, bool summed_too)
 {
 	struct plan_axis *best = NULL;
-	double best_cost = INFINITY;
+	double cost = plan_cost(plan, caps), best_saving = 0;
 
 	for (uint32_t i = 0; i < plan->axis_count; i++) {
 		struct plan_axis *axis = &plan->axes[i];
@@ -95,13 +103,12 @@ static bool plan_cut(struct plan *plan, const struct device_caps *caps, bool sum
 			continue;
 		summed_too = summed_too && !axis->summed;
 		axis->extent = extent_halved(axis);
-		struct footprint footprint = footprint_of(plan, caps);
-		double cost = footprint.bytes + 16 * footprint.excess;
+		double saving = cost - plan_cost(plan, caps);
 
 		axis->extent = extent;
-		if (cost < 0.9 * best_cost) {
+		if (!best || saving > 1.2 * best_saving) {
 			best = axis;
-			best_cost = cost;
+			best_saving = saving;
 		}
 	}
 	if (best)

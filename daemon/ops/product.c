@@ -255,7 +255,7 @@ static void finish_phase(const struct plan *plan, const struct product *product,
 	args->segments = g->segments;
 	args->slab = g->chains.slab;
 	args->first = product->k_start * g->parts < product->segment;
-	args->last = panel->last;
+	args->last = product->last;
 	phase->tiles = sweep_tile(&args->sweep, local_size,
 				  MAX(light_tile_elements(plan->variant) / per_step, local_size),
 				  g->segments > 1 ? 1 : COLUMNS_PER_ITEM);
@@ -268,10 +268,10 @@ void product_multiply(const struct plan *plan, const struct product *product, st
 
 	int64_t end = (product->k_start + product->k.count) * g.parts;
 
-	g.direct_finishes = plan->variant->tiling.direct && panel->last && g.segments &&
+	g.direct_finishes = plan->variant->tiling.direct && product->last && g.segments &&
 			    end <= product->segment;
 	if (g.segments)
 		multiply_phase(plan, product, &g, panel);
-	if (!g.direct_finishes && (panel->last || end % product->segment == 0))
+	if (!g.direct_finishes && (product->last || end % product->segment == 0))
 		finish_phase(plan, product, &g, panel);
 }

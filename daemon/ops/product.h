@@ -10,8 +10,6 @@
 #define PRODUCT_BATCH_AXES (CLQ_MAX_RANK - 2)
 #define PRODUCT_COLUMN_AXES (1 + CLQ_MAX_CONV_AXES)
 
-/* k is cut into multiples of this many elements. */
-#define PRODUCT_K_QUANTUM 64
 #define PRODUCT_SHORTEST_SEGMENT 256
 
 enum product_array {
@@ -62,7 +60,8 @@ struct product {
 	struct product_axis column[PRODUCT_COLUMN_AXES];
 	uint32_t batch_rank, column_rank;
 	struct product_axis m, k;
-	int64_t k_start;
+	int64_t k_start;  /* on a segment's boundary, unless k ends in the same segment */
+	bool last;	  /* of these outputs' parts of k */
 	uint32_t first_a; /* where that k begins in A's array */
 	uint32_t segment;
 	bool gathered, conjugate_a, conjugate_b;

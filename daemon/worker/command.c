@@ -166,6 +166,7 @@ int command_check(struct commander *commander, struct outcome *outcome, struct c
 
 	/* Wrong, until a real read mends it. */
 	*finished = commander->launched - 1;
+	commander->checked = commander->launched;
 	rc = command_run(commander, &command, outcome, err);
 	if (!rc && *finished != commander->launched)
 		return error_set(err, CLQ_EDEVICE,

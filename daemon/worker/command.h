@@ -11,6 +11,7 @@ struct commander {
 	struct stopwatch stopwatch;
 	cl_mem finished;      /* the work-groups that have run to their end, modulo 2^32 */
 	uint32_t launched;    /* and those that should have */
+	uint32_t checked;     /* what that was at the last check */
 	uint32_t *count_page; /* where finished is read to */
 	cl_mem count_pin;
 };

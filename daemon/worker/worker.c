@@ -27,7 +27,7 @@ struct worker {
 	bool trimmed;
 
 	bool has_turn;
-	uint64_t turn_job, turn_end_ns, budget_ns;
+	uint64_t turn_job, last_job, turn_end_ns, budget_ns;
 	uint32_t slice_count;
 	struct worker_slice slices[TURN_SLICES];
 };
@@ -226,6 +226,22 @@ static void on_job(struct worker *worker, uint64_t id, const struct worker_job *
 	jobs_wake(worker);
 }
 
+/* A kernel that did not finish must be held against its own job, not the next to read the count. */
+static void last_job_check(struct worker *worker)
+{
+	static const struct phase check = { .kind = PHASE_CHECK };
+	const struct commander *commander = &worker->engine.commander;
+	struct stage stage = { .phase = &check };
+	struct clq_error err;
+
+	if (worker->last_job != worker->turn_job && commander->checked != commander->launched) {
+		if (stage_slice(&stage, &worker->engine, worker->budget_ns, worker->slices, &err))
+			worker_lost(worker, worker->last_job, &err);
+		worker->slice_count = 1;
+	}
+	worker->last_job = worker->turn_job;
+}
+
 /* The first slice runs before the next frame is read, so that every turn gets somewhere. */
 static void on_turn(struct worker *worker, uint64_t id, const struct worker_turn *turn)
 {
@@ -235,6 +251,7 @@ static void on_turn(struct worker *worker, uint64_t id, const struct worker_turn
 	worker->turn_end_ns = clock_now_ns() + turn->allowance_ns;
 	worker->budget_ns = turn->budget_ns;
 	worker->slice_count = 0;
+	last_job_check(worker);
 	turn_continue(worker);
 }
 

@@ -48,6 +48,10 @@ def streamed_cases(rng):
         cases.conv(rng, "f32", (1, 3, 500, 600), (20, 3, 3, 3), pad=1, stride=2, bias=True),
         cases.conv(rng, "f32", (1, 400, 5, 5), (300, 400, 3, 3)),
         cases.conv(rng, "f32", (1, 1, 700, 900), (1, 1, 3, 3), pad=1, boundary="wrap", steps=3),
+        cases.conv(rng, "f32", (1, 2, 700, 800), (3, 2, 3, 3), dilation=(340, 390), pad=9),
+        cases.conv(
+            rng, "f32", (1, 7, 300, 300), (2, 7, 29, 31), dilation=10, boundary="wrap", pad=2
+        ),
         cases.reduce(rng, "f32", "var", (5, 30, 100, 101), (0, 2, 3)),
         cases.reduce(rng, "f32", "sum", (3, 700_001), 0),
         cases.reduce(rng, "f32", "argmax", (2_000_003,)),

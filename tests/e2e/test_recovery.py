@@ -251,3 +251,17 @@ def test_when_no_rung_builds_the_user_gets_the_log(start, layer):
     np.save(daemon.dir / "a.npy", np.ones((70, 70), "f4"))
     assert "the layer rejects" in daemon.clq("gemm", "a.npy", "a.npy", status=1).stderr
     run(REDUCE)
+
+
+def test_unfinished_kernels_are_held_against_their_own_job(start, layer):
+    daemon, run = start(memory_limit_mb="auto", budget_ms=2)
+    victim = cases.gemm(seeded("victim"), "f32", 1500, 1500, 1500)
+    bystander = cases.reduce(seeded("bystander"), "f32", "sum", (1000,))
+    run(victim), run(bystander)
+    layer.add("unfinished", "kernel multiply")
+    job = victim.submit(daemon.connect())
+    while job.info().state in ("queued", "running"):
+        run(bystander, retries=None)
+    with pytest.raises(clq.Error, match="5 times in a row"):
+        job.wait()
+    assert daemon.log().count("times in a row") == 1

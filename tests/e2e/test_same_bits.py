@@ -16,6 +16,9 @@ CASES = {
     "gemm deep": lambda rng: cases.gemm(rng, "f32", 70, 40, 35_001),
     "gemm thin": lambda rng: cases.gemm(rng, "f64", 3, 2, 300_001),
     "conv": lambda rng: cases.conv(rng, "f32", (3, 150, 27, 27), (40, 150, 3, 3), bias=True, pad=1),
+    "conv wide": lambda rng: cases.conv(
+        rng, "f32", (2, 3, 520, 530), (9, 3, 13, 37), dilation=(42, 14)
+    ),
     "stencil": lambda rng: cases.conv(
         rng, "f32", (1, 1, 600, 700), (1, 1, 3, 3), pad=1, boundary="edge", steps=3
     ),
