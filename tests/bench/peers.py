@@ -4,6 +4,7 @@ of times and returns when it is done, with the operands already where the librar
 import ctypes as c
 import ctypes.util
 import functools
+import time
 
 import numpy as np
 
@@ -63,12 +64,12 @@ def openblas_core():
 
 
 class _OpenCL:
-    """The first device of a type, with as much of OpenCL as CLBlast needs."""
+    """The first device of a type, with as much of OpenCL as the peers need."""
 
     def __init__(self, gpu):
         self.cl = cl = c.CDLL("libOpenCL.so.1")
-        for name in ("clCreateContext", "clCreateCommandQueue", "clCreateBuffer"):
-            getattr(cl, name).restype = c.c_void_p
+        for name in ("Context", "CommandQueue", "Buffer", "ProgramWithSource", "Kernel"):
+            getattr(cl, f"clCreate{name}").restype = c.c_void_p
         platforms, count, device = (c.c_void_p * 16)(), c.c_uint(), c.c_void_p()
         cl.clGetPlatformIDs(16, platforms, c.byref(count))
         kind = c.c_uint64(4 if gpu else 2)
@@ -131,3 +132,28 @@ def _clblast(gpu, a, b):
         assert opencl.cl.clFinish(opencl.queue) == 0
 
     return run
+
+
+def unsliced(gpu, source, name, steps, local_size, state, *others):
+    """Seconds for all of a kernel's steps as one launch, with an item for each row of `state`.
+
+    The result is left in `state`. Other arguments are arrays or 64-bit scalars of ctypes.
+    """
+    opencl, size = _opencl(gpu), c.c_size_t
+    cl, text = opencl.cl, c.byref(c.c_char_p(source.encode()))
+    program = c.c_void_p(cl.clCreateProgramWithSource(opencl.context, 1, text, None, None))
+    assert cl.clBuildProgram(program, 0, None, None, None, None) == 0
+    kernel = c.c_void_p(cl.clCreateKernel(program, name.encode(), None))
+    values = [_Buffer(opencl, x) if isinstance(x, np.ndarray) else x for x in (state, *others)]
+    sizes = c.byref(size(len(state))), c.byref(size(local_size))
+    for count in (0, steps):  # the first launch compiles
+        for index, value in enumerate([size(0), size(count), *values]):
+            value = getattr(value, "_as_parameter_", value)
+            assert cl.clSetKernelArg(kernel, index, size(8), c.byref(value)) == 0
+        start = time.perf_counter()
+        assert cl.clEnqueueNDRangeKernel(opencl.queue, kernel, 1, None, *sizes, 0, None, None) == 0
+        assert cl.clFinish(opencl.queue) == 0
+    seconds = time.perf_counter() - start
+    whole = size(0), size(state.nbytes), state.ctypes
+    assert cl.clEnqueueReadBuffer(opencl.queue, values[0], 1, *whole, 0, None, None) == 0
+    return seconds

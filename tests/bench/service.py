@@ -3,14 +3,18 @@
 import contextlib
 import os
 import time
+from ctypes import c_double
 from pathlib import Path
 
 import numpy as np
+import peers
 from speed import Operands, median_ms
 
-from support import acting_as, wire
+from support import ROOT, acting_as, wire
 from support.daemon import Daemon
 from support.layer import Layer, budget_figures
+
+import clq  # isort: skip (`support` makes it importable)
 
 BUDGET_MS = 8
 ENDLESS = 10**9
@@ -115,6 +119,25 @@ def residence():
         return {"uploads": info.uploaded_bytes / shift.nbytes, "step_us": info.run_ns / 1e6}
 
 
+def oscillators():
+    """A user's kernel over 50 million steps, against one unsliced launch if nothing forbids it."""
+    source, steps, dt = (ROOT / "client/examples/oscillators.cl").read_text(), 50_000_000, 1e-6
+    with Layer() as layer, started(env=layer.env) as (daemon, operands):
+        omega = np.linspace(1, 2, 32768 if operands.gpu else 128)
+        sliced, whole = (np.tile([1.0, 0.0], (len(omega), 1)) for _ in range(2))
+        sizes = {"global_size": len(omega), "local_size": 64, "steps": steps}
+        arguments = clq.InOut(sliced), omega, np.float64(dt)
+        job = operands.conn.submit_run(source, "swing", *arguments, **sizes)
+        assert np.allclose(job.wait()[:, 0], np.cos(omega * steps * dt), atol=1e-4)
+        figures = budget_figures(layer.commands(), BUDGET_MS, compute=[b"swing"])
+        figures["sliced_s"] = job.info().run_ns / 1e9
+        if operands.gpu and daemon.devices()[0]["watchdog_ms"] is not None:
+            return figures
+    seconds = peers.unsliced(operands.gpu, source, "swing", steps, 64, whole, omega, c_double(dt))
+    assert np.allclose(whole, sliced)
+    return {**figures, "unsliced_s": seconds, "ratio": figures["sliced_s"] / seconds}
+
+
 def responsiveness():
     """A small job's time behind an endless one, in budgets."""
     with started() as (daemon, operands):
@@ -192,4 +215,15 @@ def queue():
     return figures
 
 
-MEASURES = [budget, slicing, transfers, latency, residence, responsiveness, fairness, duty, queue]
+MEASURES = [
+    budget,
+    slicing,
+    transfers,
+    latency,
+    residence,
+    oscillators,
+    responsiveness,
+    fairness,
+    duty,
+    queue,
+]

@@ -21,6 +21,7 @@ SLOWDOWN = 4
 RECORD = np.dtype(
     [("start_ns", "u8"), ("device_ns", "u8"), ("size", "u8"), ("kind", "S8"), ("name", "S32")]
 )
+COMPUTE_KERNELS = [b"multiply", b"direct", b"reduce_rows", b"reduce_columns"]
 MAX_RECORDS = 1 << 21
 
 
@@ -99,13 +100,13 @@ class Layer:
         return records[(records["start_ns"] > 0) & (warm_ups | (records["kind"] != b"warm-up"))]
 
 
-def budget_figures(commands, budget_ms):
+def budget_figures(commands, budget_ms, compute=COMPUTE_KERNELS):
     """The share of commands inside the budget; the longest and the median compute, in budgets."""
     budgets = commands["device_ns"] / (budget_ms * 1e6)
-    compute = np.isin(commands["name"], [b"multiply", b"direct", b"reduce_rows", b"reduce_columns"])
+    computes = np.isin(commands["name"], compute)
     return {
         "commands": len(commands),
         "within": float(np.mean(budgets <= 1)),
         "longest": float(budgets.max()),
-        "median_compute": float(np.median(budgets[compute])),
+        "median_compute": float(np.median(budgets[computes])),
     }
