@@ -67,7 +67,6 @@ def netlib_jobs(sizes):
     return filled**2 * 9 * (filled * 8 + (len(sizes) - filled) * 6)
 
 
-@pytest.mark.anydevice
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlib_passes_with_every_call_sent(daemon, letter):
     sizes = [0, 1, 7, 65]
@@ -81,7 +80,6 @@ def test_netlib_passes_with_every_call_sent(daemon, letter):
     assert tally["jobs_done"] == netlib_jobs(sizes)
 
 
-@pytest.mark.anydevice
 @pytest.mark.parametrize("letter", "sdcz")
 def test_netlib_passes_through_cblas_in_both_layouts(daemon, letter):
     sizes = [2, 7]
@@ -107,7 +105,6 @@ def test_with_no_daemon_it_warns_once_and_the_host_does_the_work(sandbox, tester
     assert str(sandbox.socket) in warning and "using the host's BLAS" in warning
 
 
-@pytest.mark.anydevice
 def test_numpy_sends_large_products_and_keeps_small_and_thin_ones(daemon):
     tally = Tally(daemon)
     script = """
