@@ -83,7 +83,7 @@ struct phase {
 	enum phase_kind kind;
 	uint8_t arrays[KERNEL_ARRAYS]; /* a transfer has one */
 	uint32_t kernel;	       /* in the variant */
-	uint64_t tiles;
+	uint64_t first_tile, tiles;
 	uint64_t light_tiles; /* so many at the end have less to do than the others */
 	uint32_t steps;
 	union {

@@ -13,6 +13,7 @@
 #define ENOUGH_SEGMENTS 1024
 
 #define ENOUGH_TILES 128
+#define MANY_TILES 256
 
 static uint32_t dtype_parts(uint32_t dtype)
 {
@@ -112,7 +113,8 @@ static void pack_phase(const struct plan *plan, const struct product *product, b
 	args->first = right ? 0 : product->first_a;
 	args->mode = right ? PACK_RIGHT : PACK_LEFT;
 	args->conjugate = right ? product->conjugate_b : product->conjugate_a;
-	phase->tiles = (uint64_t)walk_count(&args->batch) * args->strips * args->tiles_deep;
+	phase->tiles = (uint64_t)walk_count(&args->batch) * args->tiles_deep *
+		       (uint64_t)divide_up(args->strips, pack_strips(plan->variant, width));
 }
 
 void product_pack(const struct plan *plan, const struct product *product, struct panel *panel)
@@ -234,8 +236,20 @@ static void multiply_phase(const struct plan *plan, const struct product *produc
 
 	(tiling->direct ? direct_fill : tiled_fill)(plan, product, g, phase);
 	phase->steps = (uint32_t)divide_up(MIN(g->padded_depth, product->segment), tiling->step);
-	if (g->segments > 1 && g->chains.depth % product->segment)
-		phase->light_tiles = (uint64_t)divide_up((int64_t)phase->tiles, g->segments);
+	if (g->segments == 1 || g->chains.depth % product->segment == 0)
+		return;
+	phase->light_tiles = (uint64_t)divide_up((int64_t)phase->tiles, g->segments);
+	if (tiling->direct || phase->light_tiles < MANY_TILES)
+		return;
+	/* Much work in a short last segment would make many short slices, so it is paced apart. */
+	struct phase *last = panel_kernel(panel, KERNEL_MULTIPLY, arrays);
+
+	last->args = phase->args;
+	last->tiles = phase->light_tiles;
+	last->steps = (uint32_t)divide_up(g->padded_depth - (g->segments - 1) * product->segment,
+					  tiling->step);
+	last->first_tile = phase->tiles -= last->tiles;
+	phase->light_tiles = 0;
 }
 
 static void finish_phase(const struct plan *plan, const struct product *product,

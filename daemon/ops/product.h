@@ -76,7 +76,8 @@ void product_multiply(const struct plan *plan, const struct product *product, st
 /* The elements that a group of a light kernel takes. */
 uint32_t light_tile_elements(const struct variant *variant);
 
-/* The values of k in a tile of a pack kernel for strips of that width. */
+/* The strips of that width, and the values of k, in a tile of a pack kernel. */
+uint32_t pack_strips(const struct variant *variant, uint32_t width);
 uint32_t pack_deep(const struct variant *variant, uint32_t width);
 
 #endif

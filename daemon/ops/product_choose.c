@@ -29,17 +29,19 @@ uint32_t light_tile_elements(const struct variant *variant)
 	return variant->local_size == 1 ? 8192 : variant->local_size * 16;
 }
 
+/* A CPU's strips are narrower than a cache line or two, so it takes many side by side. */
+uint32_t pack_strips(const struct variant *variant, uint32_t width)
+{
+	return variant->local_size == 1 ? 256 / width : 1;
+}
+
+/* A GPU turns the tile in local memory, of which this takes about half of the least there is. */
 uint32_t pack_deep(const struct variant *variant, uint32_t width)
 {
-	uint32_t elements = variant->local_size == 1 ? 8192 : variant->local_size * 32;
-
-	/* On the GPU rung the tile is turned in local memory, in about half of the least there is.
-	 */
-	if (variant->tiling.packed_bytes == 2)
-		return variant->tiling.deep;
-	if (variant->local_size > 1)
-		elements = elements * 2 / variant->tiling.packed_bytes;
-	return (uint32_t)power_floor(elements / width);
+	if (variant->local_size == 1 || variant->tiling.packed_bytes == 2)
+		return 64;
+	return (uint32_t)power_floor(variant->local_size * 64 / variant->tiling.packed_bytes /
+				     width);
 }
 
 static uint64_t gpu_local_bytes(const struct gpu_tile *tile, const struct variant *variant)
@@ -172,6 +174,7 @@ static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct v
 
 	kernel_spec_init(spec, &pack_source, caps, dtype, variant->local_size);
 	kernel_spec_define(spec, "WIDTH", width);
+	kernel_spec_define(spec, "STRIPS", pack_strips(variant, width));
 	kernel_spec_define(spec, "MATRIX", variant->rung == RUNG_MATRIX);
 	kernel_spec_define(spec, "DEEP", pack_deep(variant, width));
 }

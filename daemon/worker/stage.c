@@ -44,7 +44,7 @@ static void kernel_begin(struct stage *stage, const struct device_caps *caps)
 		.steps = phase->steps,
 		.wave = caps->compute_units * spec->groups_per_unit,
 	};
-	stage->class_key = stage->program->hash;
+	stage->class_key = stage->program->hash + (phase->first_tile > 0);
 	for (size_t at = 0; at < spec->source->args_bytes; at += sizeof(uint32_t)) {
 		uint32_t word;
 
@@ -115,8 +115,9 @@ static int kernel_slice(const struct stage *stage, struct engine *engine, const 
 		.kind = SLICE_KERNEL,
 		.predicted_ns = slice->predicted_ns,
 		.program = stage->program,
-		.launch = { .slice = { { (cl_uint)slice->tile, slice->step,
-					 slice->step + slice->steps, stage->grid.steps } },
+		.launch = { .slice = { { (cl_uint)(stage->phase->first_tile + slice->tile),
+					 slice->step, slice->step + slice->steps,
+					 stage->grid.steps } },
 			    .args = &stage->phase->args,
 			    .groups = slice->tiles },
 	};

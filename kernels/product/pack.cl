@@ -1,8 +1,8 @@
 /*
  * Copies an operand of any strides to packed[batch][strip][k][WIDTH], padded with zeros, so that
  * the multiplying kernels meet no edge, transpose or f16. A line is a row of A or a column of B.
- * A tile is DEEP values of k in one strip, and there is one step. With MATRIX, a tile is arranged
- * as hopper/f16.cl or hopper/f64.cl says, and f16 stays f16.
+ * A tile is DEEP values of k in STRIPS strips, and there is one step. With MATRIX, a tile is
+ * arranged as hopper/f16.cl or hopper/f64.cl says, and f16 stays f16.
  *
  * Complex operands become real ones: an element of A is the two terms (re, im), and one of B the
  * block ((re, im), (-im, re)). The real product then holds the complex one, interleaved.
@@ -92,12 +92,13 @@ KERNEL pack(SLICE, const struct pack_args args, global const stored *restrict so
 #endif
 	if (WARMING_UP)
 		return;
-	uint strip = TILE / args.tiles_deep, first_k = TILE % args.tiles_deep * DEEP;
-	uint first_line = strip % args.strips * WIDTH;
+	uint across = (args.strips + STRIPS - 1) / STRIPS, batch = TILE / args.tiles_deep / across;
+	uint strip = TILE / args.tiles_deep % across * STRIPS, first_line = strip * WIDTH;
+	uint first_k = TILE % args.tiles_deep * DEEP;
 	uint deep = min((uint)DEEP, args.padded_depth - first_k);
 
-	source += PARTS * (args.first + walk_to(&args.batch, strip / args.strips).x);
-	packed += (strip * args.padded_depth + first_k) * WIDTH;
+	source += PARTS * (args.first + walk_to(&args.batch, batch).x);
+	packed += ((batch * args.strips + strip) * args.padded_depth + first_k) * WIDTH;
 #if LOCAL > 1
 	if (args.depth_stride < args.line_stride)
 		tile_read(&args, source, first_line, first_k, true, turned);
@@ -106,10 +107,11 @@ KERNEL pack(SLICE, const struct pack_args args, global const stored *restrict so
 	barrier(CLK_LOCAL_MEM_FENCE);
 	tile_write(turned, deep, packed);
 #else
-	for (uint k = 0; k < deep; k++)
-		for (uint line = 0; line < WIDTH; line++)
-			packed[k * WIDTH + line] =
-				padded_scalar(&args, source, first_line + line, first_k + k);
+	for (uint i = 0; i < min((uint)STRIPS, args.strips - strip); i++)
+		for (uint k = 0; k < deep; k++)
+			for (uint line = 0; line < WIDTH; line++)
+				packed[(i * args.padded_depth + k) * WIDTH + line] = padded_scalar(
+					&args, source, first_line + i * WIDTH + line, first_k + k);
 #endif
 	group_finish(finished);
 }

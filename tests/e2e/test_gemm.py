@@ -113,3 +113,8 @@ def test_f16_overflows_to_infinity_and_keeps_subnormals(run):
     a = np.array([[300, 0], [-300, 0], [0, 2**-14]], "f2")
     b = np.array([[300, 0], [0, 2**-8]], "f2")
     assert run.conn.matmul(a, b).tolist() == [[np.inf, 0], [-np.inf, 0], [0, 2**-22]]
+
+
+def test_a_short_last_segment_of_many_tiles(run):
+    a = cases.values(seeded("batches"), (300, 8, 261), "f32", True)
+    run(Case("matmul", a, cases.values(seeded("one"), (261, 17), "f32", True), exact=True))
