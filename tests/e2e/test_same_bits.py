@@ -38,8 +38,11 @@ def test_same_bits_however_it_is_cut(shared_daemon, rung, name):
         run = Runner(conn, rung)
         run(case)  # so that the next run starts with large slices
         expected, fewest_slices = run(case).tobytes(), run.info.slices
-        for budget_ms in (25, 4, 0.5, 0.05):
+        # The last two are for a GPU so fast that the job is still uncut at 0.05 ms.
+        for budget_ms in (25, 4, 0.5, 0.05, 0.02, 0.01):
             assert run(case, budget_ms=budget_ms).tobytes() == expected, f"at {budget_ms} ms"
+            if budget_ms <= 0.05 and run.info.slices > fewest_slices:
+                break
         assert run.info.slices > fewest_slices
 
         assert Runner(tight_conn, rung)(case).tobytes() == expected, "in 1 MiB"
