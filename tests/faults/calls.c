@@ -63,6 +63,20 @@ EXPORT cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
 	return REAL(clGetKernelWorkGroupInfo)(kernel, device, param_name, size, value, size_ret);
 }
 
+EXPORT cl_int clGetKernelInfo(cl_kernel kernel, cl_kernel_info param_name, size_t size, void *value,
+			      size_t *size_ret)
+{
+	MAY_REFUSE();
+	return REAL(clGetKernelInfo)(kernel, param_name, size, value, size_ret);
+}
+
+EXPORT cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint arg_indx, cl_kernel_arg_info param_name,
+				 size_t size, void *value, size_t *size_ret)
+{
+	MAY_REFUSE();
+	return REAL(clGetKernelArgInfo)(kernel, arg_indx, param_name, size, value, size_ret);
+}
+
 EXPORT cl_int clSetKernelArg(cl_kernel kernel, cl_uint arg_index, size_t arg_size,
 			     const void *arg_value)
 {
