@@ -47,7 +47,7 @@ test-gpu: test-tools
 	$(PYTEST) --gpu -k same_bits -n 0 $(PYTEST_FLAGS)
 
 # Python loads the ordinary library, and shares its compiled kernels, but clqd and clq are checked.
-SANITIZED_TESTS := chains command_input config conv gemm protocol reports scheduling
+SANITIZED_TESTS := chains command_input config conv gemm protocol reports run scheduling
 test-sanitized: all
 	$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g' SANITIZE=address,undefined test-unit test-tools
 	CLQ_BUILD=$(abspath $(BUILD))/sanitize CLQ_LIBRARY=$(abspath $(BUILD))/lib/$(SONAME) \

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Integers pass through f64, which holds them exactly below this. */
-#define EXACT_INTEGERS 0x1p53
-
 static const struct kind {
 	const char *name, *opencl;
 	struct element_type type;
@@ -107,35 +104,13 @@ static uint64_t place_in_file(const struct clq_tensor *layout, uint64_t index)
 	return place;
 }
 
-static int elements_arrange(struct argument *argument, const struct kind *kind,
-			    const struct array_source *source, const void *read,
-			    struct clq_error *err)
-{
-	uint32_t bytes = kind->type.bytes;
-	uint64_t count = array_count(&source->layout);
-
-	for (uint64_t i = 0; i < count; i++) {
-		uint64_t place = place_in_file(&source->layout, i);
-		char *to = (char *)argument->arg.data + i * bytes;
-
-		if (kind->dtype)
-			memcpy(to, (const char *)read + place * bytes, bytes);
-		else if (fabs(((const double *)read)[place]) < EXACT_INTEGERS)
-			integer_store(to, bytes, (uint64_t)(int64_t)((const double *)read)[place]);
-		else
-			return fail(err, CLQ_EINVAL, "%s: clq run reads only integers below 2^53",
-				    source->path);
-	}
-	return 0;
-}
-
 static int elements_load(struct argument *argument, struct array_source *source,
 			 struct clq_error *err)
 {
 	const struct kind *kind = kinds;
 	uint64_t count = array_count(&source->layout);
-	uint32_t dtype;
-	void *read;
+	size_t bytes = source->type.bytes;
+	char *read;
 	int rc;
 
 	while (kind->type.kind != source->type.kind || kind->type.bytes != source->type.bytes)
@@ -144,14 +119,13 @@ static int elements_load(struct argument *argument, struct array_source *source,
 				    source->path);
 	if (data_allocate(argument, kind, count, err))
 		return err->code;
-	argument->result = clq_tensor_dense(kind->dtype ? kind->dtype : CLQ_I64,
-					    source->layout.rank, source->layout.shape);
-	dtype = kind->dtype ? kind->dtype : CLQ_F64;
-	read = calloc(count + 1, clq_dtype_size(dtype));
-	rc = read ? array_read(source, dtype, read, err)
+	argument->result = clq_tensor_dense(kind->dtype, source->layout.rank, source->layout.shape);
+	read = calloc(count + 1, bytes);
+	rc = read ? array_read(source, kind->dtype, read, err)
 		  : fail(err, CLQ_ENOMEM, "no memory for %s", source->path);
-	if (!rc)
-		rc = elements_arrange(argument, kind, source, read, err);
+	for (uint64_t i = 0; i < count && !rc; i++)
+		memcpy((char *)argument->arg.data + i * bytes,
+		       read + place_in_file(&source->layout, i) * bytes, bytes);
 	free(read);
 	return rc;
 }
@@ -196,37 +170,18 @@ int argument_load(struct argument *argument, char *word, enum decimal_mark mark,
 		word);
 }
 
-/* The file formats have one integer type. The caller frees the copy. */
-static int64_t *integers_widen(const struct argument *argument)
-{
-	uint64_t count = array_count(&argument->result);
-	int64_t *wide = calloc(count + 1, sizeof(*wide));
-
-	if (wide && argument->type.bytes == sizeof(*wide))
-		return memcpy(wide, argument->arg.data, argument->arg.bytes);
-	for (uint64_t i = 0; wide && i < count; i++)
-		wide[i] = (int64_t)element_load(argument->type, (char *)argument->arg.data +
-									i * argument->type.bytes)
-				  .re;
-	return wide;
-}
-
 int argument_save(const struct argument *argument, struct clq_error *err)
 {
-	int64_t *wide = NULL;
 	struct outfile out;
 	int rc;
 
 	if (!argument->result_path)
 		return 0;
-	if (argument->result.dtype == CLQ_I64 && !(wide = integers_widen(argument)))
-		return fail(err, CLQ_ENOMEM, "no memory for %s", argument->result_path);
 	rc = outfile_open(&out, argument->result_path, err);
 	if (!rc) {
-		argument->result_format->write(out.file, &argument->result,
-					       wide ? wide : argument->arg.data);
+		argument->result_format->write(out.file, &argument->result, argument->type,
+					       argument->arg.data);
 		rc = outfile_commit(&out, err);
 	}
-	free(wide);
 	return rc;
 }

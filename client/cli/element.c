@@ -109,6 +109,21 @@ struct clq_scalar element_load(struct element_type type, const void *element)
 						     : 0 };
 }
 
+void elements_swap(struct element_type type, void *elements, uint64_t count)
+{
+	uint32_t bytes = part_bytes(type);
+	unsigned char *part = elements, *end = part + count * type.bytes;
+
+	for (; part < end; part += bytes) {
+		for (uint32_t i = 0; i < bytes / 2; i++) {
+			unsigned char byte = part[i];
+
+			part[i] = part[bytes - 1 - i];
+			part[bytes - 1 - i] = byte;
+		}
+	}
+}
+
 void element_store(uint32_t dtype, void *element, struct clq_scalar value)
 {
 	if (dtype == CLQ_F16) {

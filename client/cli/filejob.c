@@ -119,7 +119,7 @@ static int result_deliver(struct filejob *job, const struct args *args,
 	if (path || !args->values[OPT_JSON]) {
 		if (outfile_open(&file, path, err))
 			return err->code;
-		format->write(file.file, &result, data);
+		format->write(file.file, &result, element_type_of(result.dtype), data);
 		if (outfile_commit(&file, err))
 			return err->code;
 	}

@@ -251,12 +251,17 @@ int npy_open(struct array_source *source, struct clq_error *err)
 
 int npy_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err)
 {
-	struct element_type from = source->type, to = element_type_of(dtype);
+	struct element_type from = source->type, to = dtype ? element_type_of(dtype) : from;
 	uint64_t left = array_count(&source->layout);
 	char chunk[1 << 16], *next = data;
 
-	if (from.kind == to.kind && from.bytes == to.bytes && !from.swapped)
-		return bytes_read(source->file, data, left * to.bytes, "data", err);
+	if (from.kind == to.kind && from.bytes == to.bytes) {
+		int rc = bytes_read(source->file, data, left * to.bytes, "data", err);
+
+		if (!rc && from.swapped)
+			elements_swap(from, data, left);
+		return rc;
+	}
 	while (left) {
 		size_t count =
 			left < sizeof(chunk) / from.bytes ? left : sizeof(chunk) / from.bytes;
@@ -270,9 +275,9 @@ int npy_read(struct array_source *source, uint32_t dtype, void *data, struct clq
 	return 0;
 }
 
-void npy_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+void npy_write(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+	       const void *data)
 {
-	struct element_type type = element_type_of(tensor->dtype);
 	char header[128 + 22 * CLQ_MAX_RANK];
 	int used, padded;
 

@@ -8,6 +8,7 @@
 
 int npy_open(struct array_source *source, struct clq_error *err);
 int npy_read(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
-void npy_write(FILE *out, const struct clq_tensor *tensor, const void *data);
+void npy_write(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+	       const void *data);
 
 #endif

@@ -41,8 +41,12 @@ static void element_write(FILE *out, struct element_type type, const char *eleme
 	const char *quote = json && (type.kind == 'c' || !isfinite(value.re)) ? "\"" : "";
 
 	fputs(quote, out);
-	if (type.kind == 'i') {
+	if (type.kind == 'i' && type.bytes == 8) {
 		fprintf(out, "%" PRId64, *(const int64_t *)element);
+	} else if (type.kind == 'u' && type.bytes == 8) {
+		fprintf(out, "%" PRIu64, *(const uint64_t *)element);
+	} else if (type.kind != 'f' && type.kind != 'c') {
+		fprintf(out, "%.0f", value.re);
 	} else if (type.kind == 'f') {
 		real_write(out, value.re, type.bytes, false);
 	} else {
@@ -61,9 +65,9 @@ static void shape_write(FILE *out, const struct clq_tensor *tensor)
 			axis + 1 < tensor->rank ? 'x' : '\n');
 }
 
-static void rows_write(FILE *out, const struct clq_tensor *tensor, const void *data, char separator)
+static void rows_write(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+		       const void *data, char separator)
 {
-	struct element_type type = element_type_of(tensor->dtype);
 	uint32_t rank = tensor->rank;
 	uint64_t count = array_count(tensor);
 	uint64_t row = rank > 1 ? (uint64_t)tensor->shape[rank - 1] : 1;
@@ -79,19 +83,22 @@ static void rows_write(FILE *out, const struct clq_tensor *tensor, const void *d
 	}
 }
 
-void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data)
+void numerals_write(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+		    const void *data)
 {
-	rows_write(out, tensor, data, ' ');
+	rows_write(out, tensor, type, data, ' ');
 }
 
-void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, const void *data)
+void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+			const void *data)
 {
-	rows_write(out, tensor, data, ',');
+	rows_write(out, tensor, type, data, ',');
 }
 
-void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, const void *data)
+void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+			const void *data)
 {
-	rows_write(out, tensor, data, '\t');
+	rows_write(out, tensor, type, data, '\t');
 }
 
 static void lists_write(FILE *out, const struct clq_tensor *tensor, uint32_t axis, const char *data)

@@ -2,7 +2,8 @@
 #ifndef CLI_NUMERALS_H
 #define CLI_NUMERALS_H
 
-#include <clq.h>
+#include "cli/element.h"
+
 #include <stdio.h>
 
 /* Followed by "2x3x4" on the first line, where rows and columns cannot tell the shape. */
@@ -12,9 +13,12 @@
  * A line for each row of a matrix or element of a vector, and an empty line between matrices. They
  * put a space, a comma or a tab between the numbers.
  */
-void numerals_write(FILE *out, const struct clq_tensor *tensor, const void *data);
-void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, const void *data);
-void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, const void *data);
+void numerals_write(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+		    const void *data);
+void numerals_write_csv(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+			const void *data);
+void numerals_write_tsv(FILE *out, const struct clq_tensor *tensor, struct element_type type,
+			const void *data);
 
 /* Nested lists. What JSON has no number for is a string: "nan", "-inf", "1.5-2j". */
 void numerals_write_json(FILE *out, const struct clq_tensor *tensor, const void *data);

@@ -153,3 +153,16 @@ def test_integers_pass_through_and_wrong_arguments_are_named(daemon):
     assert not result.exists()
     daemon.clq("run", "add.cl", "add", "--global", 6, array, "i16:-3")
     assert np.load(result).tolist() == [-3, -2, -1, 0, 1, 2]
+    assert np.load(result).dtype == "i4"
+
+
+def test_a_random_generators_state_keeps_all_its_bits(daemon):
+    (daemon.dir / "flip.cl").write_text(
+        "kernel void k(global ulong *x) { x[get_global_id(0)] ^= 1; }"
+    )
+    np.save(daemon.dir / "seeds.npy", np.array([2**64 - 1, 2**53 + 2], ">u8"))
+    for result in ("flipped.npy", "flipped.txt"):
+        daemon.clq("run", "flip.cl", "k", "--global", 2, f"inout:seeds.npy:{result}")
+    flipped = np.load(daemon.dir / "flipped.npy")
+    assert flipped.dtype == "u8" and flipped.tolist() == [2**64 - 2, 2**53 + 3]
+    assert (daemon.dir / "flipped.txt").read_text().split() == [str(n) for n in flipped.tolist()]

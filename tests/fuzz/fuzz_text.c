@@ -32,7 +32,7 @@ static double *text_parse(const void *text, size_t size, enum decimal_mark mark,
 
 static void round_trip(const struct clq_tensor *tensor, const double *elements, size_t choice)
 {
-	void (*const writers[])(FILE *, const struct clq_tensor *,
+	void (*const writers[])(FILE *, const struct clq_tensor *, struct element_type,
 				const void *) = { numerals_write, numerals_write_csv,
 						  numerals_write_tsv };
 	struct clq_tensor back;
@@ -41,7 +41,7 @@ static void round_trip(const struct clq_tensor *tensor, const double *elements, 
 	char *text;
 	FILE *out = open_memstream(&text, &size);
 
-	writers[choice % 3](out, tensor, elements);
+	writers[choice % 3](out, tensor, element_type_of(tensor->dtype), elements);
 	fclose(out);
 	again = text_parse(text, size, DECIMAL_EITHER, &back);
 	assert(again && back.dtype == tensor->dtype && array_count(&back) == array_count(tensor));
