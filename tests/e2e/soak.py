@@ -111,13 +111,19 @@ class Soak:
             self.samples.append(self.sample())
 
     def sample(self):
-        worker = wait_until(lambda: self.daemon.devices()[0]["worker_pid"])
-        figures = {}
+        return wait_until(self.try_sample)
+
+    def try_sample(self):
+        """None while there is no worker, or it is dying of the last fault."""
+        worker, figures = self.daemon.devices()[0]["worker_pid"], {}
         for name, pid in (("clqd", self.daemon.process.pid), ("worker", worker)):
-            figures[f"{name} MiB"] = memory_bytes(pid) / MIB
-            # The processes are not dumpable, so only root can list their descriptors.
-            if os.geteuid() == 0:
-                figures[f"{name} descriptors"] = len(os.listdir(f"/proc/{pid}/fd"))
+            try:
+                figures[f"{name} MiB"] = memory_bytes(pid) / MIB
+                # The processes are not dumpable, so only root can list their descriptors.
+                if os.geteuid() == 0:
+                    figures[f"{name} descriptors"] = len(os.listdir(f"/proc/{pid}/fd"))
+            except (FileNotFoundError, ProcessLookupError):
+                return None
         return figures
 
     def growth(self):

@@ -21,7 +21,9 @@ os.environ.setdefault("CLQ_LIBRARY", str(BUILD / "lib/libclq-client.so"))
 
 def memory_bytes(pid, field="RssAnon"):
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
+    if not (found := re.search(rf"{field}:\s*(\d+) kB", status)):
+        raise ProcessLookupError(f"process {pid} is exiting")
+    return int(found[1]) * 1024
 
 
 @contextlib.contextmanager
