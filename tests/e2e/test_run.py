@@ -109,7 +109,9 @@ def test_a_lost_device_resumes_from_a_snapshot_with_the_same_bits(start_daemon, 
     ],
 )
 def test_a_kernel_that_hangs_or_crashes_fails_alone(start_daemon, body, cause):
-    conn = start_daemon(budget_ms=8, watchdog_ms=1500).connect()
+    # A sanitized daemon would turn the signal into an exit status.
+    env = {"ASAN_OPTIONS": "handle_segv=0"}
+    conn = start_daemon(env=env, budget_ms=8, watchdog_ms=1500).connect()
     bystander, x = swing(conn, 10**6), np.zeros(1, "f4")
     source = f"kernel void bad(volatile global float *x) {{ {body} }}"
     bad = conn.submit_run(source, "bad", clq.InOut(x), global_size=1)
