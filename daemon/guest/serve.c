@@ -16,8 +16,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define TURN_SLICES 512
-
 struct host {
 	struct stream stream;
 	struct worker_setup setup;

@@ -5,11 +5,8 @@
 
 #include <stdio.h>
 
-#define CHUNK_BYTES (UINT64_C(64) << 10)
 #define ENDLESS (UINT64_C(1) << 48)
 
-/* PoCL compiles a kernel anew for a wider grid, and GPUs limit the later axes likewise. */
-#define MOST_WIDTH 65534
 #define GPU_ITEMS_PER_UNIT 2048
 #define GPU_GROUPS_PER_UNIT 32
 
@@ -118,8 +115,9 @@ static uint64_t box_fit(struct box *box, uint64_t most_groups)
 		uint64_t along = run->global[i] / run->local[i], at = rest % along;
 		uint64_t taken = is_whole ? MIN(most_groups, along - at) : 1;
 
+		/* A GPU's later axes have about the same limit as a CPU's. */
 		if (i > 0 || box->guest->cl.caps.is_cpu)
-			taken = MIN(taken, MOST_WIDTH / run->local[i]);
+			taken = MIN(taken, MOST_CPU_ITEMS / run->local[i]);
 		box->offset[i] = at * run->local[i] + (i == 0 ? GUEST_BIAS : 0);
 		box->global[i] = taken * run->local[i];
 		box->local[i] = run->local[i];

@@ -10,6 +10,11 @@
 #define OPENCL_MAX_PLATFORMS 16
 #define OPENCL_MAX_DEVICES 64
 
+#define CHUNK_BYTES (UINT64_C(64) << 10) /* a transfer's tile */
+
+/* Along one axis. PoCL compiles a kernel anew, in the launch, for a larger grid. */
+#define MOST_CPU_ITEMS 65534
+
 /* Printable ASCII, whatever the driver said. */
 struct info_text {
 	char text[128];

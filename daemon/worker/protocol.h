@@ -17,6 +17,9 @@
 #define WORKER_FD 3
 #define WORKER_MAX_FRAME_BYTES (4u << 20)
 
+/* A turn ends after this many commands, which bounds its report. */
+#define TURN_SLICES 512
+
 enum worker_type {
 	/* To the worker */
 	WORKER_SETUP = 1, /* worker_setup; again after a reload. The first gets WORKER_READY */
