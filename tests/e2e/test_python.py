@@ -145,6 +145,8 @@ def test_the_modules_functions_share_one_connection(default):
     assert clq.conv(x[None], x[None, :, :1]).tolist() == [[[10, 17]]]
     assert clq.var(x, axis=1, ddof=1).tolist() == [0.5, 2]
     assert clq.submit_reduce("sum", x).wait() == clq.sum(x) == 11
+    source = "kernel void k(global float *x) { x[get_global_id(0)] += 1; }"
+    assert clq.run(source, "k", clq.InOut(np.ones(2, "f4")), global_size=2).tolist() == [2, 2]
     assert list(inspect.signature(clq.argmax).parameters)[:2] == ["x", "axis"]
 
 
@@ -170,6 +172,43 @@ def test_threads_may_share_a_connection(conn):
         assert list(sums) == list(range(100))
 
 
+def test_closing_ends_the_waits_of_other_threads(daemon):
+    conn = clq.Connection(daemon.socket)
+    finished = conn.submit_reduce("sum", X)
+    finished.wait()
+    with ThreadPoolExecutor(4) as pool:
+        with conn:
+            job = conn.submit_conv(**ENDLESS)
+            waits = [pool.submit(job.wait) for _ in range(2)]
+            waits += [pool.submit(conn.conv, **ENDLESS) for _ in range(2)]
+            wait_until(lambda: len(conn.jobs()) == 3)
+        assert [wait.exception().code for wait in waits] == [clq.Code.ECANCELLED] * 4
+    assert job.info().state == "cancelled" and finished.wait() == 16
+
+
+def test_a_cycle_of_garbage_is_freed_with_the_connection_last(daemon):
+    gc.collect()
+    before = len(os.listdir("/proc/self/fd"))
+    conn = clq.Connection(daemon.socket)
+    cycle = [conn, conn.zeros(3), conn.submit_conv(**ENDLESS, out=conn.array(X))]
+    cycle.append(cycle)
+    del conn, cycle
+    gc.collect()
+    assert len(os.listdir("/proc/self/fd")) == before
+
+
+def test_a_program_may_end_while_a_thread_waits(daemon):
+    program = """
+import threading, numpy as np, clq
+job = clq.submit_conv(*[np.ones((1, 1, 1), "f4")] * 2, steps=2**31 - 1)
+threading.Thread(target=job.wait, daemon=True).start()
+"""
+    env = {"PYTHONPATH": ROOT / "client/python"}
+    assert daemon.run(sys.executable, "-c", program, env=env).stderr == ""
+    with daemon.connect() as conn:
+        wait_until(lambda: not conn.jobs())
+
+
 @pytest.mark.parametrize(
     "call, words",
     [
@@ -184,6 +223,7 @@ def test_threads_may_share_a_connection(conn):
         (lambda conn: conn.reduce("sum", X, budget_ms=0), "budget_ms is 0"),
         (lambda conn: conn.conv(X, X, stride=0), "stride is 0"),
         (lambda conn: conn.conv(X, X, pad=(1, 2, 3)), "3 values for 2"),
+        (lambda conn: conn.run("", "k", global_size=2**64 + 4), "18446744073709551620"),
     ],
 )
 def test_bad_arguments_are_named(conn, call, words):

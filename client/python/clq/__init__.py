@@ -29,6 +29,8 @@ reduce = _on_default(Connection.reduce)
 submit_matmul = _on_default(Connection.submit_matmul)
 submit_conv = _on_default(Connection.submit_conv)
 submit_reduce = _on_default(Connection.submit_reduce)
+run = _on_default(Connection.run)
+submit_run = _on_default(Connection.submit_run)
 
 sum = _of_kind(reduce, "sum")
 mean = _of_kind(reduce, "mean")
@@ -64,6 +66,8 @@ __all__ = [
     "submit_matmul",
     "submit_conv",
     "submit_reduce",
+    "run",
+    "submit_run",
     "sum",
     "mean",
     "var",

@@ -9,6 +9,7 @@ from typing import Any
 SONAME = "libclq-client.so.0"
 MAX_RANK = 8
 MAX_CONV_AXES = 3
+MAX_RUN_AXES = 3
 
 
 class Code(enum.IntEnum):
@@ -104,6 +105,26 @@ class ReduceDesc(Descriptor):
 
 class Link(c.Structure):
     _fields_ = [*_fields(c.c_uint32, "op flags"), ("desc", c.c_void_p)]
+
+
+class Arg(c.Structure):
+    _fields_ = [
+        *_fields(c.c_uint32, "kind reserved"),
+        ("data", c.c_void_p),
+        ("bytes", c.c_uint64),
+        ("type", c.c_char_p),
+    ]
+
+
+class RunDesc(Descriptor):
+    _fields_ = [
+        *_fields(c.c_uint32, "size flags"),
+        *_fields(c.c_char_p, "source file_name kernel"),
+        ("args", c.POINTER(Arg)),
+        *_fields(c.c_uint32, "arg_count rank"),
+        *_fields(c.c_uint64 * MAX_RUN_AXES, "global_size local_size"),
+        ("steps", c.c_uint64),
+    ]
 
 
 class JobOptions(Descriptor):

@@ -49,16 +49,22 @@ class Connection:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._handle = Handle(None if path is None else os.fsencode(path))
-        self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
-        self._release = weakref.finalize(self, self._handle.release)
+        self._open: Handle | None = Handle(None if path is None else os.fsencode(path))
+        # Not a WeakSet, which cannot be listed while another thread adds to it.
+        self._jobs: set[weakref.ref[Job]] = set()
+
+    @property
+    def _handle(self) -> Handle:
+        if handle := self._open:
+            return handle
+        raise _abi.Error(_abi.Code.EINVAL, "the connection is closed")
 
     def close(self) -> None:
-        """Cancels the jobs. Shared arrays stay valid; the socket closes with the last of them."""
-        self._handle.closed = True
-        for job in list(self._jobs):
-            job._close()
-        self._release()
+        """Cancels the jobs. They and shared arrays stay valid; the socket closes with the last."""
+        self._open = None
+        for reference in self._jobs.copy():
+            if job := reference():
+                job._stop()
 
     def __enter__(self) -> "Connection":
         return self
@@ -91,13 +97,11 @@ class Connection:
 
         The device may then keep its copy from job to job.
         """
-        with self._handle.use():
-            _abi.library().clq_buffer_keep(shared_buffer(array, self._handle).pointer)
+        _abi.library().clq_buffer_keep(shared_buffer(array, self._handle).pointer)
 
     def changed(self, array: Array) -> None:
         """Ends the promise of `keep`."""
-        with self._handle.use():
-            _abi.library().clq_buffer_changed(shared_buffer(array, self._handle).pointer)
+        _abi.library().clq_buffer_changed(shared_buffer(array, self._handle).pointer)
 
     matmul = _waiting(_operations.matmul)
     conv = _waiting(_operations.conv)
@@ -108,6 +112,7 @@ class Connection:
 
     def submit_run(
         self,
+        /,
         source: str,
         kernel: str,
         *args: Any,
@@ -130,7 +135,7 @@ class Connection:
         desc.file_name, desc.steps, desc.flags = os.fsencode(file_name), steps, bool(lockstep)
         return self._start("submit_run", [ctypes.byref(desc)], arrays, options)
 
-    def run(self, source: str, kernel: str, *args: Any, **keywords: Any) -> Array:
+    def run(self, /, source: str, kernel: str, *args: Any, **keywords: Any) -> Array:
         """Calls submit_run, waits, and returns the last InOut array."""
         return self.submit_run(source, kernel, *args, **keywords)._finish()
 
@@ -147,19 +152,19 @@ class Connection:
         self, function: str, arguments: Sequence[Any], arrays: list[Array], options: dict[str, Any]
     ) -> Job:
         """Calls a clq_submit function. The job keeps `arrays` alive, and returns the last."""
-        job_options, pointer = _descriptors.job_options(**options), ctypes.c_void_p()
-        with self._handle.use() as conn:
-            call(function, conn, *arguments, ctypes.byref(job_options), ctypes.byref(pointer))
-            self._handle.retain()
-            job = Job(self._handle, pointer, arrays)
-            self._jobs.add(job)
+        handle = self._handle
+        job_options = ctypes.byref(_descriptors.job_options(**options)) if options else None
+        job = Job(handle, arrays)
+        call(function, handle.pointer, *arguments, job_options, ctypes.byref(job._pointer))
+        self._jobs.add(weakref.ref(job, self._jobs.discard))
+        if not self._open:  # another thread has closed it meanwhile
+            job._stop()
         return job
 
     def query(self, topic: str) -> str:
         """A report, as the daemon wrote it: devices, jobs, trace or metrics."""
-        answer = ctypes.c_char_p()
-        with self._handle.use() as conn:
-            call("query", conn, topic.encode(), ctypes.byref(answer))
+        handle, answer = self._handle, ctypes.c_char_p()
+        call("query", handle.pointer, topic.encode(), ctypes.byref(answer))
         return _abi.take_text(answer)
 
     def devices(self) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ def default_connection() -> Connection:
     """The connection that clq.matmul and the like use. A forked child gets its own."""
     global _connection
     with _lock:
-        if _connection is None or _connection._handle.closed:
+        if _connection is None or not _connection._open:
             _connection = Connection()
         return _connection
 

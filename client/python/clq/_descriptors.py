@@ -40,11 +40,12 @@ def _per_axis(name: str, values: tuple[int, ...], axes: int) -> tuple[int, ...]:
 
 
 def gemm(alpha: complex, beta: complex, conj_a: bool, conj_b: bool) -> _abi.GemmDesc:
-    return _abi.GemmDesc(
-        flags=bool(conj_a) | bool(conj_b) << 1,
-        alpha=ctypes.pointer(_abi.Scalar(alpha.real, alpha.imag)),
-        beta=ctypes.pointer(_abi.Scalar(beta.real, beta.imag)),
-    )
+    desc = _abi.GemmDesc(flags=bool(conj_a) | bool(conj_b) << 1)
+    if alpha != 1:
+        desc.alpha = ctypes.pointer(_abi.Scalar(alpha.real, alpha.imag))
+    if beta != 0:
+        desc.beta = ctypes.pointer(_abi.Scalar(beta.real, beta.imag))
+    return desc
 
 
 def conv(

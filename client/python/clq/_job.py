@@ -1,20 +1,19 @@
 """A job that has been submitted."""
 
-import contextlib
 import ctypes
 import dataclasses
 import math
 import time
-import weakref
 
 from . import _abi
 from ._abi import Code, Error, call, library, text
-from ._handle import Handle
+from ._handle import Handle, free_after
 from ._tensor import Array
 
 _STATES = ("queued", "running", "done", "failed", "cancelled")
-# Other threads get the connection this often while one of them waits.
-_WAIT_STEP_S = 0.02
+_DONE = _STATES.index("done")
+# A signal ends a wait at once, unless another thread took it or it came just before.
+_WAIT_STEP_S = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,19 +39,15 @@ class JobInfo:
     rung: str
 
 
-def _destroy(pointer: ctypes.c_void_p, arrays: list[Array]) -> None:
-    library().clq_job_destroy(pointer)
-    arrays.clear()  # until now the library may have written to the output
-
-
 class Job:
     """The future that the submit methods return. Dropping an unfinished job cancels it."""
 
-    def __init__(self, handle: Handle, pointer: ctypes.c_void_p, arrays: list[Array]) -> None:
+    def __init__(self, handle: Handle, arrays: list[Array]) -> None:
+        """It exists before the submit call, so that an interrupt cannot leave a job ownerless."""
         self._handle = handle
-        self._pointer = pointer
-        self._out = arrays[-1]
-        self._close = weakref.finalize(self, handle.release, lambda: _destroy(pointer, arrays))
+        self._pointer = ctypes.c_void_p()
+        self._arrays = arrays
+        free_after(self, library().clq_job_destroy, self._pointer, handle, arrays)
 
     def wait(self, timeout: float | None = None) -> Array:
         """Returns the output, or raises the job's Error; after `timeout` seconds, ETIMEDOUT.
@@ -60,58 +55,58 @@ class Job:
         A KeyboardInterrupt cancels the job.
         """
         try:
-            return self._wait_until(time.monotonic() + (math.inf if timeout is None else timeout))
+            return self._wait_until(math.inf if timeout is None else time.monotonic() + timeout)
         except KeyboardInterrupt:
-            with contextlib.suppress(Error):
-                self.cancel()
+            library().clq_job_cancel(self._pointer, None)
             raise
-
-    def _finish(self) -> Array:
-        """Waits for a job that nobody else holds, and leaves nothing running whatever happens."""
-        try:
-            return self.wait()
-        finally:
-            self._close()
 
     def _wait_until(self, deadline: float) -> Array:
         while True:
             step_s = min(max(deadline - time.monotonic(), 0), _WAIT_STEP_S)
             try:
-                self._wait_once(math.ceil(step_s * 1000))
-                return self._out
+                call("job_wait", self._pointer, math.ceil(step_s * 1000))
+                return self._arrays[-1]
             except Error as error:
                 if error.code != Code.ETIMEDOUT or time.monotonic() >= deadline:
+                    error.log = text(library().clq_job_log(self._pointer))
                     raise
 
-    def _wait_once(self, timeout_ms: int) -> None:
-        with self._handle.use():
-            try:
-                call("job_wait", self._pointer, timeout_ms)
-            except Error as error:
-                error.log = text(library().clq_job_log(self._pointer))
-                raise
+    def _finish(self) -> Array:
+        """Waits for a job that nobody else holds, and leaves nothing running whatever happens."""
+        try:
+            return self.wait()
+        except BaseException:
+            self._stop()
+            raise
+
+    def _stop(self) -> None:
+        library().clq_job_cancel(self._pointer, None)
+        library().clq_job_wait(self._pointer, -1, None)
 
     def cancel(self) -> None:
         """Asks for the job to stop at the next slice. wait() tells how it ended."""
-        with self._handle.use():
-            call("job_cancel", self._pointer)
+        call("job_cancel", self._pointer)
+
+    def _latest(self) -> _abi.JobInfo:
+        raw = _abi.JobInfo()
+        library().clq_job_info(self._pointer, ctypes.byref(raw))
+        if raw.state < _DONE:
+            # If it fails, the job has ended with that error.
+            library().clq_dispatch(self._handle.pointer, None)
+            library().clq_job_info(self._pointer, ctypes.byref(raw))
+        return raw
 
     def info(self) -> JobInfo:
         """The latest that the daemon has said about the job."""
-        raw = _abi.JobInfo()
-        with self._handle.use() as conn:
-            library().clq_job_info(self._pointer, ctypes.byref(raw))
-            if _STATES[raw.state] in ("queued", "running"):
-                call("dispatch", conn)
-                library().clq_job_info(self._pointer, ctypes.byref(raw))
+        raw = self._latest()
         fields = {field.name: getattr(raw, field.name) for field in dataclasses.fields(JobInfo)}
         fields.update(state=_STATES[raw.state], device=text(raw.device), rung=text(raw.rung))
         return JobInfo(**fields)
 
     def done(self) -> bool:
         """Whether the job has ended, in any way, so that wait() will not block."""
-        return self.info().state not in ("queued", "running")
+        return bool(self._latest().state >= _DONE)
 
     def progress(self) -> float:
         """From 0 to 1."""
-        return self.info().progress
+        return float(self._latest().progress)

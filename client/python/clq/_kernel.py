@@ -1,44 +1,22 @@
 """The descriptor of a user's own kernel."""
 
-import ctypes as c
 import dataclasses
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._abi import Code, Descriptor, Error
+from ._abi import MAX_RUN_AXES, Arg, Code, Error, RunDesc
 from ._tensor import Array
 
 _IN, _INOUT, _SCALAR = 1, 2, 3
-_MAX_AXES = 3
 _TYPES = dict(
     zip(
         "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16".split(),
         b"char uchar short ushort int uint long ulong half float double float2 double2".split(),
     )
 )
-
-
-class Arg(c.Structure):
-    _fields_ = [
-        ("kind", c.c_uint32),
-        ("reserved", c.c_uint32),
-        ("data", c.c_void_p),
-        ("bytes", c.c_uint64),
-        ("type", c.c_char_p),
-    ]
-
-
-class RunDesc(Descriptor):
-    _fields_ = [
-        *[(name, c.c_uint32) for name in ("size", "flags")],
-        *[(name, c.c_char_p) for name in ("source", "file_name", "kernel")],
-        ("args", c.POINTER(Arg)),
-        *[(name, c.c_uint32) for name in ("arg_count", "rank")],
-        *[(name, c.c_uint64 * _MAX_AXES) for name in ("global_size", "local_size")],
-        ("steps", c.c_uint64),
-    ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,9 +39,9 @@ def _argument(value: Any) -> tuple[int, Array]:
 
 
 def _sizes(sizes: int | Sequence[int]) -> tuple[int, ...]:
-    numbers = tuple(int(size) for size in np.atleast_1d(sizes))
-    if len(numbers) > _MAX_AXES or any(size < 1 for size in numbers):
-        raise Error(Code.EINVAL, f"a range is 1 to {_MAX_AXES} positive sizes, not {sizes}")
+    numbers = tuple(operator.index(size) for size in np.ravel(np.array(sizes, object)))
+    if len(numbers) > MAX_RUN_AXES or not all(0 < size < 2**64 for size in numbers):
+        raise Error(Code.EINVAL, f"a range is 1 to {MAX_RUN_AXES} positive sizes, not {sizes}")
     return numbers
 
 

@@ -25,10 +25,11 @@ class Request:
 
     def bind(self, handle: Handle, allocate: Callable[..., Array]) -> list[Array]:
         """Fills in the descriptor's tensors. Returns the arrays behind them, the output last."""
-        given = {name: value for name, value in self.inputs.items() if value is not None}
-        arrays = {name: as_input(value) for name, value in given.items()}
-        for name, array in arrays.items():
-            setattr(self.desc, name, describe(name, array, handle))
+        arrays = []
+        for name, value in self.inputs.items():
+            if value is not None:
+                arrays.append(as_input(value))
+                setattr(self.desc, name, describe(name, arrays[-1], handle))
         out = self.out
         if out is None:
             result = _abi.Tensor()
@@ -36,7 +37,7 @@ class Request:
             out = allocate(result.shape[: result.rank], DTYPES[result.dtype])
         check_output(out)
         self.desc.out = describe("out", out, handle)
-        return [*arrays.values(), out]
+        return [*arrays, out]
 
 
 def document_method(method: Any, operation: Callable[..., Request]) -> None:

@@ -1,15 +1,13 @@
 """NumPy arrays as clq_tensors, and arrays in shared memory."""
 
 import ctypes
-import functools
-import weakref
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from ._abi import MAX_RANK, Code, Error, Tensor, call, library
-from ._handle import Handle
+from ._handle import Handle, free_after
 
 Array = npt.NDArray[Any]
 
@@ -24,13 +22,9 @@ class Buffer:
     def __init__(self, handle: Handle, size_bytes: int) -> None:
         self.handle = handle
         self.pointer = ctypes.c_void_p()
-        with handle.use() as conn:
-            # NumPy takes no null address, even for an empty array.
-            call("buffer_create", conn, max(size_bytes, 1), ctypes.byref(self.pointer))
-            handle.retain()
-        destroy = functools.partial(library().clq_buffer_destroy, self.pointer)
-        # Other exit handlers may still read the arrays.
-        weakref.finalize(self, handle.release, destroy).atexit = False
+        free_after(self, library().clq_buffer_destroy, self.pointer, handle)
+        # NumPy takes no null address, even for an empty array.
+        call("buffer_create", handle.pointer, max(size_bytes, 1), ctypes.byref(self.pointer))
         self.address: int = library().clq_buffer_data(self.pointer)
         self.__array_interface__ = {
             "version": 3,
@@ -56,9 +50,11 @@ def shared_buffer(array: Array, handle: Handle) -> Buffer:
 
 def _addressable(array: Array) -> bool:
     """Whether strides that count elements can describe the array."""
+    flags = array.flags
+    if not (flags.aligned and array.dtype.isnative):
+        return False
     steps = (stride for stride, length in zip(array.strides, array.shape) if length > 1)
-    whole = all(step % array.itemsize == 0 for step in steps)
-    return whole and array.dtype.isnative and array.flags.aligned
+    return flags.forc or all(step % array.itemsize == 0 for step in steps)
 
 
 def as_input(value: npt.ArrayLike) -> Array:
@@ -77,17 +73,16 @@ def check_output(out: Array) -> None:
 
 def describe(name: str, array: Array, handle: Handle) -> Tensor:
     """The array's view of its buffer, if it lies in one of this connection, else of its memory."""
-    if array.dtype not in _DTYPE_CODES:
+    code, rank, size = _DTYPE_CODES.get(array.dtype), array.ndim, array.itemsize
+    if not code:
         raise Error(Code.EINVAL, f"{name} is {array.dtype}; clq takes floats and complex numbers")
-    if array.ndim > MAX_RANK:
-        raise Error(Code.EINVAL, f"{name} has {array.ndim} axes; the most is {MAX_RANK}")
-    tensor = Tensor(dtype=_DTYPE_CODES[array.dtype], rank=array.ndim, shape=array.shape)
-    tensor.strides = tuple(stride // array.itemsize for stride in array.strides)
-    address = array.__array_interface__["data"][0]
-    buffer = _buffer_of(array, handle)
-    if buffer and (address - buffer.address) % array.itemsize == 0:
-        tensor.buffer = buffer.pointer
-        tensor.offset = (address - buffer.address) // array.itemsize
+    if rank > MAX_RANK:
+        raise Error(Code.EINVAL, f"{name} has {rank} axes; the most is {MAX_RANK}")
+    address, buffer = array.ctypes.data, _buffer_of(array, handle)
+    if buffer and (address - buffer.address) % size == 0:
+        tensor = Tensor(buffer.pointer, None, (address - buffer.address) // size, code, rank)
     else:
-        tensor.data = address
+        tensor = Tensor(None, address, 0, code, rank)
+    tensor.shape[:rank] = array.shape
+    tensor.strides[:rank] = [stride // size for stride in array.strides]
     return tensor
