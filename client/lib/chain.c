@@ -9,9 +9,8 @@
 #include "wire/op.h"
 #include "wire/tensor.h"
 
-#define CARRY_ELEMENT_BYTES 2
 /* A working copy lies as its source does within the largest element, a c128. */
-#define CARRY_ALIGNMENT_ELEMENTS (16 / CARRY_ELEMENT_BYTES)
+#define CARRY_ALIGNMENT_ELEMENTS (16 / PLAIN_ELEMENT_BYTES)
 
 struct chain {
 	const struct clq_link *links;
@@ -61,16 +60,6 @@ static bool is_carried(const struct staged *staged, uint32_t link_count,
 	return false;
 }
 
-static struct wire_tensor carry_vector(uint64_t buffer, struct span span)
-{
-	return (struct wire_tensor){ .buffer = buffer,
-				     .offset = span.begin / CARRY_ELEMENT_BYTES,
-				     .dtype = CLQ_F16,
-				     .rank = 1,
-				     .shape = { (span.end - span.begin) / CARRY_ELEMENT_BYTES },
-				     .strides = { 1 } };
-}
-
 /* Widens source to cover tensor, if they overlap. Returns whether it grew. */
 static bool source_absorb(struct wire_tensor *source, const struct wire_tensor *tensor)
 {
@@ -80,7 +69,7 @@ static bool source_absorb(struct wire_tensor *source, const struct wire_tensor *
 
 	span.begin = old.begin < span.begin ? old.begin : span.begin;
 	span.end = old.end > span.end ? old.end : span.end;
-	*source = carry_vector(source->buffer, span);
+	*source = tensor_plain(source->buffer, span);
 	return span.begin < old.begin || span.end > old.end;
 }
 
@@ -88,7 +77,7 @@ static bool source_absorb(struct wire_tensor *source, const struct wire_tensor *
 static struct wire_tensor source_find(const struct wire_op *ops, uint32_t count,
 				      const struct wire_tensor *seed)
 {
-	struct wire_tensor source = carry_vector(seed->buffer, tensor_span(seed));
+	struct wire_tensor source = tensor_plain(seed->buffer, tensor_span(seed));
 	bool grew;
 
 	do {
@@ -110,7 +99,7 @@ static void carry_append(struct staged *staged, uint32_t link_count, uint32_t wr
 		shared_retain(staged->backings[writer].buffers[WIRE_OUT]);
 	tensors[WIRE_IN0] =
 		source_find(staged->ops, link_count, &staged->ops[writer].tensors[WIRE_OUT]);
-	tensors[WIRE_OUT] = tensors[WIRE_SCRATCH] = carry_vector(0, tensor_span(tensors));
+	tensors[WIRE_OUT] = tensors[WIRE_SCRATCH] = tensor_plain(0, tensor_span(tensors));
 	tensors[WIRE_OUT].shape[0] += CARRY_ALIGNMENT_ELEMENTS;
 	tensors[WIRE_SCRATCH].shape[0] *= 2;
 }
@@ -121,7 +110,7 @@ static void link_redirect(struct wire_op *op, struct backing *backing, const str
 {
 	const struct wire_tensor *source = &carry->tensors[WIRE_IN0];
 	int64_t shift_bytes =
-		(carry->tensors[WIRE_OUT].offset - source->offset) * CARRY_ELEMENT_BYTES;
+		(carry->tensors[WIRE_OUT].offset - source->offset) * PLAIN_ELEMENT_BYTES;
 
 	for (enum wire_slot slot = 0; slot <= WIRE_OUT; slot++) {
 		struct wire_tensor *tensor = &op->tensors[slot];

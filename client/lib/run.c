@@ -3,6 +3,7 @@
 #include "lib/job.h"
 #include "wire/error.h"
 #include "wire/op.h"
+#include "wire/tensor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,11 +62,8 @@ static int vector_attach(struct staged *staged, struct clq_conn *conn, enum wire
 	int rc = shared_create(conn, bytes, buffer, err);
 
 	if (!rc)
-		staged->ops->tensors[slot] = (struct wire_tensor){ .buffer = (*buffer)->id,
-								   .dtype = CLQ_F16,
-								   .rank = 1,
-								   .shape = { (int64_t)bytes / 2 },
-								   .strides = { 1 } };
+		staged->ops->tensors[slot] =
+			tensor_plain((*buffer)->id, (struct span){ 0, (int64_t)bytes });
 	return rc;
 }
 
@@ -120,7 +118,7 @@ static int run_stage(struct staged *staged, struct clq_conn *conn, const void *s
 	if (!rc)
 		rc = vector_attach(staged, conn, WIRE_SCRATCH, 2 * bytes, err);
 	if (!rc)
-		rc = ops_check(staged->ops, 1, err);
+		rc = op_check(staged->ops, err);
 	return rc ? rc : package_fill(staged, &desc, &package, err);
 }
 

@@ -18,7 +18,7 @@ int staged_init(struct staged *staged, uint32_t room, struct clq_error *err)
 	return 0;
 }
 
-/* Checks the operation as if no two tensors shared memory, and adds the scratch tensor. */
+/* Checks the operation by itself, and adds the scratch tensor. */
 static int operation_check(struct wire_op *op, struct clq_error *err)
 {
 	/* Only a link can have it, and gets it later. */
@@ -27,10 +27,7 @@ static int operation_check(struct wire_op *op, struct clq_error *err)
 				 WIRE_OP_INTERMEDIATE);
 	if (op->type == WIRE_OP_CONV && op->conv.steps > 1)
 		op->tensors[WIRE_SCRATCH] = op->tensors[WIRE_OUT];
-	for (enum wire_slot slot = 0; slot < WIRE_SLOTS; slot++)
-		if (op->tensors[slot].dtype != CLQ_NONE)
-			op->tensors[slot].buffer = slot + 1;
-	return ops_check(op, 1, err);
+	return op_check(op, err);
 }
 
 static bool is_zero(struct clq_scalar scalar)

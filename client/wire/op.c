@@ -151,7 +151,7 @@ static int output_check(const struct wire_op *op, enum wire_slot slot,
 	return tensor_check_distinct(name, out, err);
 }
 
-static int op_check(const struct wire_op *op, struct clq_error *err)
+int op_check(const struct wire_op *op, struct clq_error *err)
 {
 	struct wire_tensor result;
 	int rc = op_result(op, &result, err);
@@ -169,86 +169,4 @@ static int op_check(const struct wire_op *op, struct clq_error *err)
 		return error_set(err, CLQ_EINVAL, "this %s takes no scratch tensor",
 				 op_name(op->type));
 	return 0;
-}
-
-uint32_t ops_without_carries(const struct wire_op *ops, uint32_t count)
-{
-	while (count && ops[count - 1].type == WIRE_OP_CARRY)
-		count--;
-	return count;
-}
-
-static bool is_carried(const struct wire_tensor *tensor, const struct wire_op *ops, uint32_t count)
-{
-	for (uint32_t i = ops_without_carries(ops, count); i < count; i++) {
-		const struct wire_tensor *work = &ops[i].tensors[WIRE_OUT];
-		struct span inner = tensor_span(tensor), outer = tensor_span(work);
-
-		if (work->buffer == tensor->buffer && inner.begin >= outer.begin &&
-		    inner.end <= outer.end)
-			return true;
-	}
-	return false;
-}
-
-static bool views_equal(const struct wire_tensor *a, const struct wire_tensor *b)
-{
-	bool equal = a->offset == b->offset && a->rank == b->rank;
-
-	for (uint32_t i = 0; i < a->rank && equal; i++)
-		equal = a->shape[i] == b->shape[i] &&
-			(a->shape[i] == 1 || a->strides[i] == b->strides[i]);
-	return equal;
-}
-
-/* Whether the job could still run again after writer has written over that tensor of user's. */
-static bool may_overwrite(const struct wire_op *writer, const struct wire_op *user,
-			  enum wire_slot used, bool carried)
-{
-	if (user->type == WIRE_OP_CARRY)
-		return writer->type != WIRE_OP_CARRY && used == WIRE_OUT && carried;
-	if (user == writer)
-		return carried && user->type == WIRE_OP_GEMM && used == WIRE_IN2 &&
-		       views_equal(&user->tensors[used], &user->tensors[WIRE_OUT]);
-	if (writer->type == WIRE_OP_CARRY)
-		return carried;
-	return carried || (user > writer && used < WIRE_OUT);
-}
-
-static int clobber_check(const struct wire_op *ops, uint32_t count, const struct wire_op *writer,
-			 enum wire_slot written, struct clq_error *err)
-{
-	const struct wire_tensor *tensor = &writer->tensors[written];
-	bool carried = tensor->dtype != CLQ_NONE && is_carried(tensor, ops, count);
-
-	for (const struct wire_op *user = ops; user < ops + count; user++)
-		for (enum wire_slot used = 0; used < WIRE_SLOTS; used++)
-			if (&user->tensors[used] != tensor &&
-			    tensors_overlap(tensor, &user->tensors[used]) &&
-			    !may_overwrite(writer, user, used, carried))
-				return error_set(err, CLQ_EINVAL,
-						 "%s of op %td (%s) overlaps %s of op %td (%s)",
-						 op_slot_name(writer, written), writer - ops + 1,
-						 op_name(writer->type), op_slot_name(user, used),
-						 user - ops + 1, op_name(user->type));
-	return 0;
-}
-
-int ops_check(const struct wire_op *ops, uint32_t count, struct clq_error *err)
-{
-	uint32_t working = count > WIRE_MAX_OPS ? 0 : ops_without_carries(ops, count);
-	int rc = 0;
-
-	if (working == 0)
-		return error_set(err, CLQ_EINVAL, "a job has 1 to %u operations, not %u",
-				 WIRE_MAX_OPS, count > WIRE_MAX_OPS ? count : 0);
-	for (uint32_t i = 0; i < count && !rc; i++)
-		rc = i < working && ops[i].type == WIRE_OP_CARRY
-			     ? error_set(err, CLQ_EINVAL, "op %u is a carry, and those come last",
-					 i + 1)
-			     : op_check(&ops[i], err);
-	for (uint32_t i = 0; i < count && !rc; i++)
-		for (enum wire_slot written = WIRE_OUT; written < WIRE_SLOTS && !rc; written++)
-			rc = clobber_check(ops, count, &ops[i], written, err);
-	return rc;
 }

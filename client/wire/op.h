@@ -7,6 +7,9 @@
 /* Checks the inputs and parameters, and describes the result as a dense tensor. */
 int op_result(const struct wire_op *op, struct wire_tensor *result, struct clq_error *err);
 
+/* Checks an op with its outputs, as if no two tensors shared memory. */
+int op_check(const struct wire_op *op, struct clq_error *err);
+
 /*
  * Checks a whole submission, but for tensor_check_bounds. Outside a carry, no op may write what it
  * or an earlier one uses, so that a job can always run again.

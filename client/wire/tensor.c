@@ -125,13 +125,16 @@ int tensor_check_bounds(const char *name, const struct wire_tensor *tensor, uint
 	return 0;
 }
 
+struct place tensor_place(const struct wire_tensor *tensor)
+{
+	if (tensor->dtype == CLQ_NONE)
+		return (struct place){ 0 };
+	return (struct place){ tensor->buffer, tensor_span(tensor) };
+}
+
 bool tensors_overlap(const struct wire_tensor *a, const struct wire_tensor *b)
 {
-	if (a->dtype == CLQ_NONE || b->dtype == CLQ_NONE || a->buffer != b->buffer)
-		return false;
-	struct span x = tensor_span(a), y = tensor_span(b);
-
-	return x.begin < x.end && y.begin < y.end && x.begin < y.end && y.begin < x.end;
+	return a->buffer == b->buffer && places_overlap(tensor_place(a), tensor_place(b));
 }
 
 void tensor_axes_by_stride(const struct wire_tensor *tensor, uint32_t axes[CLQ_MAX_RANK])
@@ -165,6 +168,16 @@ int tensor_check_distinct(const char *name, const struct wire_tensor *tensor, st
 		covered += (length - 1) * llabs(stride);
 	}
 	return 0;
+}
+
+struct wire_tensor tensor_plain(uint64_t buffer, struct span span)
+{
+	return (struct wire_tensor){ .buffer = buffer,
+				     .offset = span.begin / PLAIN_ELEMENT_BYTES,
+				     .dtype = CLQ_F16,
+				     .rank = 1,
+				     .shape = { (span.end - span.begin) / PLAIN_ELEMENT_BYTES },
+				     .strides = { 1 } };
 }
 
 void tensor_make_dense(struct wire_tensor *tensor)

@@ -33,7 +33,19 @@ struct span tensor_span(const struct wire_tensor *tensor);
 int tensor_check_bounds(const char *name, const struct wire_tensor *tensor, uint64_t buffer_bytes,
 			struct clq_error *err);
 
-/* Whether the views' spans meet in one buffer. An absent tensor meets nothing. */
+/* A span and its buffer. An absent tensor's is empty, and an empty one overlaps nothing. */
+struct place {
+	uint64_t buffer;
+	struct span span;
+};
+struct place tensor_place(const struct wire_tensor *tensor);
+
+static inline bool places_overlap(struct place a, struct place b)
+{
+	return a.buffer == b.buffer && a.span.begin < b.span.end && b.span.begin < a.span.end &&
+	       a.span.begin < a.span.end && b.span.begin < b.span.end;
+}
+
 bool tensors_overlap(const struct wire_tensor *a, const struct wire_tensor *b);
 
 /* Lists the axes by falling size of stride; equal ones keep their order. */
@@ -42,6 +54,10 @@ void tensor_axes_by_stride(const struct wire_tensor *tensor, uint32_t axes[CLQ_M
 /* Checks that no two elements of an output share an address. */
 int tensor_check_distinct(const char *name, const struct wire_tensor *tensor,
 			  struct clq_error *err);
+
+/* These bytes as the f16 vector that carries and users' kernels take, whatever they mean. */
+#define PLAIN_ELEMENT_BYTES 2
+struct wire_tensor tensor_plain(uint64_t buffer, struct span span);
 
 /* Sets row-major strides and offset 0. */
 void tensor_make_dense(struct wire_tensor *tensor);

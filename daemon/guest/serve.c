@@ -68,7 +68,7 @@ static int job_prepare_guest(struct host *host, struct clq_error *err)
 				guest->memory[slot] = host->buffers[i].data +
 						      tensor_span(&guest->op.tensors[slot]).begin;
 	guest->package_bytes =
-		(uint64_t)tensor_count(&guest->op.tensors[WIRE_IN0]) * dtype_size(CLQ_F16);
+		(uint64_t)tensor_count(&guest->op.tensors[WIRE_IN0]) * PLAIN_ELEMENT_BYTES;
 	if (!rc)
 		rc = commander_init(&guest->commander, &guest->cl, err);
 	if (!rc)
