@@ -3,6 +3,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 
+VERSION := $(shell sed -n 's/.*define CLQ_VERSION "\(.*\)"/\1/p' client/include/clq.h)
 SONAME := libclq-client.so.0
 
 # SANITIZE=address,undefined instruments everything; give it a BUILD of its own.
@@ -60,7 +61,7 @@ $(BUILD)/lib/libclq-client.a: $(LIB_OBJECTS) $(WIRE_OBJECTS)
 	$(AR) rcs $@ $(BUILD)/obj/clq-client.o
 
 deps:
-	@sh config/deps.sh
+	@sh config/deps.sh $(MAKECMDGOALS)
 
 demo: all
 	$(BUILD)/bin/clq demo
@@ -72,7 +73,9 @@ clean:
 	$(RM) -r $(BUILD)
 
 include client/blas/blas.mk
+include docs/man.mk
 include config/install.mk
+include debian/deb.mk
 include tests/tests.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,19 +1,26 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing: those to build, run and test clq, and
-# with the argument `lint` also those for the linters and fuzzers.
+# those that the make targets among its arguments need besides.
 set -eu
 
 packages="gcc make libc6-dev binutils pkg-config libuv1-dev libinih-dev libjansson-dev
-	ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd
+	ocl-icd-opencl-dev opencl-c-headers pocl-opencl-icd lowdown
 	g++ libcmocka-dev oclgrind python3 python3-numpy python3-pytest python3-pytest-xdist
 	libopenblas0-pthread python3-onnx libonnx-testdata
 	git python3-pip python3-setuptools python3-wheel
 	gfortran cmake libblas-test liblapack3 libscalapack-openmpi-dev openmpi-bin"
-if [ "${1:-}" = lint ]; then
-	packages="$packages clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
-	# For the tests that hand our units and metrics to these tools, and are skipped without them.
-	packages="$packages systemd prometheus"
-fi
+packaging="build-essential debhelper dh-python"
+for target; do
+	case $target in
+	lint | fuzz)
+		packages="$packages clang clang-format clang-tidy libclang-rt-dev mypy python3-venv"
+		# Some tests hand our units and metrics to these tools, and are skipped without them.
+		packages="$packages shellcheck systemd prometheus"
+		;;
+	deb) packages="$packages $packaging" ;;
+	test-debian) packages="$packages $packaging debootstrap lintian" ;;
+	esac
+done
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
 	echo "This is not Debian or Ubuntu. Install your system's equivalents of:"
