@@ -15,6 +15,16 @@
 
 #define VENDORS_DIR "/etc/OpenCL/vendors"
 
+void advice_give(const char *text)
+{
+	for (const char *lead = "To do: "; *text; lead = "") {
+		size_t length = strcspn(text, "\n");
+
+		screen_alert(stdout, ALERT_ADVICE, "   %s%.*s", lead, (int)length, text);
+		text += length + (text[length] != '\0');
+	}
+}
+
 static void icd_print(const char *path)
 {
 	FILE *file = fopen(path, "re");
@@ -46,14 +56,16 @@ void advice_drivers(bool has_devices)
 	if (found.gl_pathc == 0)
 		puts("   none");
 	if (!has_devices && found.gl_pathc == 0)
-		puts("   To do: with no ICD file, OpenCL finds no driver. Install your GPU's (Debian:\n"
-		     "   nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd), or pocl-opencl-icd\n"
-		     "   for the CPU. In a container with NVIDIA's driver, put the line\n"
-		     "   libnvidia-opencl.so.1 in " VENDORS_DIR "/nvidia.icd.");
+		advice_give(
+			"with no ICD file, OpenCL finds no driver. Install your GPU's (Debian:\n"
+			"nvidia-opencl-icd, intel-opencl-icd or mesa-opencl-icd), or pocl-opencl-icd\n"
+			"for the CPU. In a container with NVIDIA's driver, put the line\n"
+			"libnvidia-opencl.so.1 in " VENDORS_DIR "/nvidia.icd.");
 	else if (!has_devices)
-		puts("   To do: these drivers offer no device. Check that their libraries are installed\n"
-		     "   and match the kernel's driver. Mesa's rusticl needs RUSTICL_ENABLE, such as\n"
-		     "   RUSTICL_ENABLE=radeonsi, in clqd's environment.");
+		advice_give(
+			"these drivers offer no device. Check that their libraries are installed\n"
+			"and match the kernel's driver. Mesa's rusticl needs RUSTICL_ENABLE, such as\n"
+			"RUSTICL_ENABLE=radeonsi, in clqd's environment.");
 	globfree(&found);
 }
 
@@ -66,8 +78,9 @@ static void membership_advise(const char *path, const struct stat *status)
 		    group ? group->gr_name : "unknown", status->st_mode & 07777);
 	if (group && status->st_gid != 0 && status->st_mode & S_IRWXG &&
 	    !group_member(status->st_gid))
-		screen_line(stdout, "   To do: run `sudo usermod -aG %s %s`, then log in again.",
-			    group->gr_name, user ? user->pw_name : "USER");
+		screen_alert(stdout, ALERT_ADVICE,
+			     "   To do: run `sudo usermod -aG %s %s`, then log in again.",
+			     group->gr_name, user ? user->pw_name : "USER");
 }
 
 void advice_render_nodes(void)
@@ -104,6 +117,6 @@ void advice_socket(const char *path)
 		place = dirname(place);
 	}
 	membership_advise(place, &status);
-	puts("   To do: the daemon admits its own user, and the group that `group` names under\n"
-	     "   [daemon] in clqd.ini. Ask an administrator to set it and to add you.");
+	advice_give("the daemon admits its own user, and the group that `group` names under\n"
+		    "[daemon] in clqd.ini. Ask an administrator to set it and to add you.");
 }

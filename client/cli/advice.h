@@ -6,6 +6,9 @@
 
 /* Each prints its findings on standard output. */
 
+/* What to do, in lines that fit the report. */
+void advice_give(const char *text);
+
 /* The files that register OpenCL drivers. */
 void advice_drivers(bool has_devices);
 

@@ -1,5 +1,8 @@
 #include "cli/args.h"
 
+#include "cli/guess.h"
+#include "cli/scalar.h"
+
 #include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
@@ -7,7 +10,6 @@
 #include <string.h>
 
 #define FIRST_LONG_CODE 256
-#define MOST_GUESS_BYTES 32
 
 static const struct {
 	const char *name, *value, *help;
@@ -48,42 +50,6 @@ static const struct {
 
 static const char letters[OPT_COUNT] = { [OPT_OUTPUT] = 'o', [OPT_QUIET] = 'q', [OPT_HELP] = 'h' };
 
-static size_t smaller(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
-
-/* Levenshtein's. `name` is at most MOST_GUESS_BYTES long. */
-static size_t edit_distance(const char *typed, const char *name)
-{
-	size_t row[MOST_GUESS_BYTES + 1], length = strlen(name);
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *typed; typed++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t replace = diagonal + (*typed != name[j - 1]);
-
-			diagonal = row[j];
-			row[j] = smaller(replace, smaller(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
-void guess_consider(struct guess *guess, const char *name)
-{
-	size_t distance = edit_distance(guess->typed, name);
-
-	if (distance <= 2 && distance < strlen(name) &&
-	    (!guess->best || distance < guess->distance)) {
-		guess->best = name;
-		guess->distance = distance;
-	}
-}
-
 static int option_of(int code)
 {
 	for (int id = 0; id < OPT_COUNT; id++)
@@ -94,7 +60,7 @@ static int option_of(int code)
 
 static int option_refuse(const char *word, struct clq_error *err)
 {
-	char typed[MOST_GUESS_BYTES];
+	char typed[GUESS_MOST_BYTES];
 	struct guess guess = { .typed = typed };
 	int id = option_of(optopt);
 
@@ -215,40 +181,10 @@ int args_real(const struct args *args, enum option_id id, double *value, struct 
 	return 0;
 }
 
-static bool is_imaginary_unit(char c)
-{
-	return c == 'j' || c == 'J' || c == 'i';
-}
-
-/* Returns the end of the number, or NULL. */
-static const char *complex_read(const char *text, struct clq_scalar *value)
-{
-	char *end;
-
-	*value = (struct clq_scalar){ strtod(text, &end), 0 };
-	if (end == text)
-		return NULL;
-	if (is_imaginary_unit(*end)) {
-		*value = (struct clq_scalar){ 0, value->re };
-		return end + 1;
-	}
-	if (*end != '+' && *end != '-')
-		return end;
-	value->im = strtod(end, &end);
-	return is_imaginary_unit(*end) ? end + 1 : NULL;
-}
-
 int args_scalar(const struct args *args, enum option_id id, struct clq_scalar *value,
 		struct clq_error *err)
 {
-	const char *text = args->values[id], *end;
-	bool bracketed;
-
-	if (!text)
-		return 0;
-	bracketed = *text == '('; /* as Python prints them */
-	end = complex_read(text + bracketed, value);
-	if (!end || strcmp(end, bracketed ? ")" : "") != 0)
+	if (args->values[id] && !scalar_parse(args->values[id], value))
 		return value_refuse(args, id, "a number such as 2 or 1.5-2j", err);
 	return 0;
 }

@@ -73,12 +73,4 @@ int args_scalar(const struct args *args, enum option_id id, struct clq_scalar *v
 /* The value's place among the words that the option's help lists, as in "n|t|c". */
 int args_choice(const struct args *args, enum option_id id, uint32_t *index, struct clq_error *err);
 
-/* Follows which of several names is closest to a mistyped one. */
-struct guess {
-	const char *typed;
-	const char *best; /* NULL while none is close */
-	size_t distance;
-};
-void guess_consider(struct guess *guess, const char *name);
-
 #endif

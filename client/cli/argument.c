@@ -2,9 +2,9 @@
 
 #include "cli/fail.h"
 #include "cli/outfile.h"
+#include "cli/scalar.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,24 +70,15 @@ static bool integer_parse(const char *text, struct element_type type, void *to)
 static int scalar_load(struct argument *argument, const struct kind *kind, const char *text,
 		       struct clq_error *err)
 {
-	struct clq_scalar value = { 0 };
-	char *end;
+	struct clq_scalar value;
 
 	argument->arg.kind = CLQ_ARG_SCALAR;
 	if (data_allocate(argument, kind, 1, err))
 		return err->code;
 	if (!kind->dtype && integer_parse(text, kind->type, argument->arg.data))
 		return 0;
-	value.re = strtod(text, &end);
-	if (kind->type.kind == 'c' && end != text && *end) {
-		char *rest;
-
-		value.im = strtod(end, &rest);
-		if (rest == end)
-			value = (struct clq_scalar){ 0, value.re };
-		end = *rest == 'j' ? rest + 1 : end;
-	}
-	if (!kind->dtype || end == text || *end)
+	if (!kind->dtype || !scalar_parse(text, &value) ||
+	    (value.im != 0 && kind->type.kind != 'c'))
 		return fail(err, CLQ_EINVAL, "\"%.100s\" is not a value of type %s", text,
 			    kind->name);
 	element_store(kind->dtype, argument->arg.data, value);

@@ -30,11 +30,9 @@ struct array_format {
 	const char *extension;
 	/* Sets type and layout. */
 	int (*open)(struct array_source *source, struct clq_error *err);
-	/* Stores all elements as dtype or, for CLQ_NONE, as they are but in the host's byte order.
-	 */
+	/* Stores the elements as dtype. CLQ_NONE keeps their type, in the host's byte order. */
 	int (*read)(struct array_source *source, uint32_t dtype, void *data, struct clq_error *err);
-	/* Takes dense rows of that type, whatever the dtype. The caller checks the stream for
-	 * errors. */
+	/* Takes dense rows of that type, whatever the dtype. The caller checks for errors. */
 	void (*write)(FILE *out, const struct clq_tensor *tensor, struct element_type type,
 		      const void *data);
 };

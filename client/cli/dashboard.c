@@ -1,7 +1,9 @@
 #include "cli/dashboard.h"
 
+#include "cli/fail.h"
+#include "cli/field.h"
 #include "cli/listing.h"
-#include "cli/reach.h"
+#include "cli/phrase.h"
 #include "cli/table.h"
 
 #include <math.h>

@@ -1,12 +1,11 @@
 #include "cli/filejob.h"
 
 #include "cli/array.h"
+#include "cli/figures.h"
 #include "cli/numerals.h"
 #include "cli/outfile.h"
-#include "cli/screen.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static int sources_open(const struct filejob *job, struct array_source *sources,
 			const struct args *args, struct clq_error *err)
@@ -85,10 +84,10 @@ static int inputs_load(struct filejob *job, struct array_source *sources, struct
 	return rc;
 }
 
-static void figures_print(const struct clq_job_info *info, const struct clq_tensor *result,
-			  const void *data)
+static void json_deliver(const struct clq_job_info *info, const struct clq_tensor *result,
+			 const void *data)
 {
-	json_t *figures = task_figures(info), *shape = json_array();
+	json_t *figures = figures_of(info), *shape = json_array();
 
 	for (uint32_t axis = 0; axis < result->rank; axis++)
 		json_array_append_new(shape, json_integer(result->shape[axis]));
@@ -124,9 +123,9 @@ static int result_deliver(struct filejob *job, const struct args *args,
 			return err->code;
 	}
 	if (args->values[OPT_JSON])
-		figures_print(info, &result, path ? NULL : data);
+		json_deliver(info, &result, path ? NULL : data);
 	else if (!args->values[OPT_QUIET])
-		task_remarks(info);
+		figures_remark(info);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 #include "cli/listing.h"
 
-#include "cli/reach.h"
+#include "cli/fail.h"
+#include "cli/field.h"
+#include "cli/phrase.h"
 #include "cli/table.h"
 
 #include <math.h>

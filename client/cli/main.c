@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/guess.h"
 #include "cli/interrupt.h"
 #include "cli/screen.h"
 
@@ -132,6 +133,6 @@ int main(int argc, char **argv)
 	if ((fflush(stdout) || ferror(stdout)) && !rc)
 		rc = fail(&err, CLQ_ESYSTEM, "standard output: cannot write: %s", strerror(errno));
 	if (rc)
-		screen_line(stderr, "clq: %s", err.message);
+		screen_alert(stderr, ALERT_ERROR, "clq: %s", err.message);
 	return (int)failure_status(rc);
 }

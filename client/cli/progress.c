@@ -1,5 +1,6 @@
 #include "cli/progress.h"
 
+#include "cli/phrase.h"
 #include "cli/screen.h"
 
 #include <math.h>

@@ -9,8 +9,7 @@ struct progress {
 	const char *title;
 	bool enabled, drawn;
 	double began_s;
-	/* The first sight of the job under way; builds and queueing before it say nothing of speed.
-	 */
+	/* The first sight of the job under way: builds and queueing say nothing of speed. */
 	double first_s, first_progress;
 };
 

@@ -3,8 +3,7 @@
 #define CLI_REACH_H
 
 #include "cli/args.h"
-
-#include <jansson.h>
+#include "cli/field.h"
 
 struct reach {
 	struct clq_conn *conn;
@@ -23,16 +22,5 @@ int reach_query(struct clq_conn *conn, const char *topic, json_t **report, struc
 
 /* The `devices` report, or the daemon's reason for having none. */
 int reach_devices(struct clq_conn *conn, json_t **devices, struct clq_error *err);
-
-/* Fields of a report. A missing one is "" or 0, so that an older daemon does no harm. */
-const char *field_text(const json_t *object, const char *key);
-double field_number(const json_t *object, const char *key);
-
-/* A JSON string of text that may not be valid UTF-8. */
-json_t *field_of_text(const char *text);
-
-/* In ASCII, so that nothing in it can steer a terminal. */
-#define PRINT_JSON_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
-void print_json(const json_t *value);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <locale.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,18 +66,39 @@ int screen_put(FILE *out, const char *text, int columns)
 	return used;
 }
 
+__attribute__((format(printf, 2, 0))) static void text_format(FILE *out, const char *format,
+							      va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) >= 0) {
+		screen_put(out, text, INT_MAX);
+		free(text);
+	}
+}
+
 void screen_line(FILE *out, const char *format, ...)
 {
 	va_list args;
-	char *line;
 
 	va_start(args, format);
-	if (vasprintf(&line, format, args) >= 0) {
-		screen_put(out, line, INT_MAX);
-		free(line);
-	}
+	text_format(out, format, args);
 	va_end(args);
 	fputc('\n', out);
+}
+
+void screen_alert(FILE *out, enum alert alert, const char *format, ...)
+{
+	const char *refusal = getenv("NO_COLOR");
+	bool coloured = screen_is_live(fileno(out)) && !(refusal && *refusal);
+	va_list args;
+
+	if (coloured)
+		fprintf(out, "\033[%dm", (int)alert);
+	va_start(args, format);
+	text_format(out, format, args);
+	va_end(args);
+	fputs(coloured ? "\033[m\n" : "\n", out);
 }
 
 void screen_block(FILE *out, const char *text, int indent)
@@ -89,55 +109,4 @@ void screen_block(FILE *out, const char *text, int indent)
 		screen_line(out, "%*s%.*s", indent, "", (int)length, text);
 		text += length + (text[length] != '\0');
 	}
-}
-
-/* The decimals that give three significant digits. */
-static int decimals_for(double value)
-{
-	return value < 9.995 ? 2 : value < 99.95;
-}
-
-struct phrase phrase_duration(double seconds)
-{
-	double whole = round(seconds), ms = seconds * 1e3;
-	struct phrase out = { "-" };
-
-	if (!(seconds >= 0 && seconds < 1e9))
-		return out;
-	if (ms < 999.5)
-		snprintf(out.text, sizeof(out.text), "%.*f ms", decimals_for(ms), ms);
-	else if (whole < 60)
-		snprintf(out.text, sizeof(out.text), "%.1f s", seconds);
-	else if (whole < 3600)
-		snprintf(out.text, sizeof(out.text), "%.0f min %.0f s", floor(whole / 60),
-			 fmod(whole, 60));
-	else
-		snprintf(out.text, sizeof(out.text), "%.0f h %.0f min", floor(whole / 3600),
-			 floor(fmod(whole, 3600) / 60));
-	return out;
-}
-
-struct phrase phrase_rate(double per_second, const char *unit)
-{
-	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P" };
-	struct phrase out = { "-" };
-	size_t prefix = 0;
-
-	if (!(per_second > 0 && per_second < 1e18))
-		return out;
-	for (; per_second >= 999.5 && prefix < 5; prefix++)
-		per_second /= 1000;
-	snprintf(out.text, sizeof(out.text), "%.*f %s%s/s", decimals_for(per_second), per_second,
-		 prefixes[prefix], unit);
-	return out;
-}
-
-struct phrase phrase_bar(double fraction, int columns)
-{
-	struct phrase out = { "" };
-
-	columns = columns < (int)sizeof(out.text) ? columns : (int)sizeof(out.text) - 1;
-	for (int i = 0; i < columns; i++)
-		out.text[i] = i + 0.5 <= fraction * columns ? '#' : '.';
-	return out;
 }

@@ -25,14 +25,17 @@ int screen_put(FILE *out, const char *text, int columns);
 /* The same for a line that is formatted first, and not cut. Adds the newline. */
 __attribute__((format(printf, 2, 3))) void screen_line(FILE *out, const char *format, ...);
 
+/* The values select a colour in the terminal's own terms. */
+enum alert {
+	ALERT_ERROR = 31,
+	ALERT_ADVICE = 33,
+};
+
+/* Like screen_line, but in colour on a terminal, unless NO_COLOR forbids it. */
+__attribute__((format(printf, 3, 4))) void screen_alert(FILE *out, enum alert alert,
+							const char *format, ...);
+
 /* Text of several lines, such as a build log, with each line indented. */
 void screen_block(FILE *out, const char *text, int indent);
-
-struct phrase {
-	char text[48];
-};
-struct phrase phrase_duration(double seconds);			/* "850 ms", "3 min 20 s" */
-struct phrase phrase_rate(double per_second, const char *unit); /* "1.25 TFLOP/s" */
-struct phrase phrase_bar(double fraction, int columns);		/* "####......" */
 
 #endif

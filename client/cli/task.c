@@ -5,10 +5,8 @@
 #include "cli/progress.h"
 #include "cli/screen.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #define TICK_MS 100
 
@@ -179,51 +177,4 @@ int task_run(const struct task *task, const struct task_setup *setup, struct clq
 	if (!rc && interrupt_pending())
 		return fail(err, CLQ_ECANCELLED, "the job was cancelled");
 	return rc;
-}
-
-json_t *task_figures(const struct clq_job_info *info)
-{
-	static const char *const states[] = { "queued", "running", "done", "failed", "cancelled" };
-	const struct {
-		const char *key;
-		uint64_t value;
-	} figures[] = {
-		{ "budget_ms", info->budget_ns },
-		{ "slices", info->slices },
-		{ "longest_slice_ms", info->longest_slice_ns },
-		{ "over_budget", info->over_budget },
-		{ "floor_ms", info->floor_ns },
-		{ "retries", info->retries },
-		{ "queued_ms", info->queued_ns },
-		{ "run_ms", info->run_ns },
-		{ "kernel_ms", info->kernel_ns },
-		{ "transfer_ms", info->transfer_ns },
-		{ "uploaded_bytes", info->uploaded_bytes },
-		{ "downloaded_bytes", info->downloaded_bytes },
-	};
-	json_t *object = json_pack("{sI ss sf so so}", "job", (json_int_t)info->id, "state",
-				   states[info->state], "progress", info->progress, "device",
-				   field_of_text(info->device), "rung", field_of_text(info->rung));
-
-	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		json_object_set_new(object, figures[i].key,
-				    strstr(figures[i].key, "_ms")
-					    ? json_real((double)figures[i].value / 1e6)
-					    : json_integer((json_int_t)figures[i].value));
-	return object;
-}
-
-void task_remarks(const struct clq_job_info *info)
-{
-	if (isatty(STDERR_FILENO))
-		screen_line(stderr, "%s on %s: %" PRIu64 " slices, the longest %s of %g ms",
-			    phrase_duration((double)info->run_ns / 1e9).text, info->device,
-			    info->slices,
-			    phrase_duration((double)info->longest_slice_ns / 1e9).text,
-			    (double)info->budget_ns / 1e6);
-	if (info->floor_ns)
-		screen_line(stderr,
-			    "clq: even the smallest slice took %s, over the budget of %g ms",
-			    phrase_duration((double)info->floor_ns / 1e9).text,
-			    (double)info->budget_ns / 1e6);
 }

@@ -1,4 +1,4 @@
-/* One job of any operation, from its descriptor to its figures. */
+/* One job of any operation, from its descriptor to its end. */
 #ifndef CLI_TASK_H
 #define CLI_TASK_H
 
@@ -53,11 +53,5 @@ void task_free(struct task *task);
 /* Runs the job to its end, showing progress and obeying Ctrl-C. Prints a failed job's log. */
 int task_run(const struct task *task, const struct task_setup *setup, struct clq_job_info *info,
 	     struct clq_error *err);
-
-/* What a person should know of a finished job, on standard error. */
-void task_remarks(const struct clq_job_info *info);
-
-/* The object that --json prints. */
-json_t *task_figures(const struct clq_job_info *info);
 
 #endif

@@ -1,13 +1,18 @@
 #include "cli/workload.h"
 
 #include "cli/array.h"
+#include "cli/figures.h"
 
 #include <math.h>
+#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* A trial this much shorter than the aim is long enough to go by. */
 #define TRIAL_SHARE 0.1
 #define TRIAL_GROWTH 8.0
+/* Copying is far quicker than drawing. A prime period lines up with no row and no tile. */
+#define RANDOM_PERIOD 262139
 
 static struct task product_part(uint32_t index, uint32_t dtype, int64_t order)
 {
@@ -76,15 +81,18 @@ static double random_value(uint64_t *state)
 
 static void random_fill(const struct clq_tensor *tensor, uint64_t seed)
 {
-	char *element = clq_buffer_data(tensor->buffer);
-	size_t size = clq_dtype_size(tensor->dtype);
+	char *data = clq_buffer_data(tensor->buffer);
+	size_t size = clq_dtype_size(tensor->dtype), bytes = array_count(tensor) * size;
+	size_t period = MIN(bytes, RANDOM_PERIOD * size);
 
-	for (uint64_t left = array_count(tensor); left; left--, element += size) {
+	for (size_t at = 0; at < period; at += size) {
 		struct clq_scalar value = { .re = random_value(&seed) };
 
 		value.im = random_value(&seed);
-		element_store(tensor->dtype, element, value);
+		element_store(tensor->dtype, data + at, value);
 	}
+	for (size_t at = period; at < bytes; at += period)
+		memcpy(data + at, data, MIN(period, bytes - at));
 }
 
 static double tensor_bytes(const struct clq_tensor *tensor)
@@ -190,22 +198,29 @@ int workload_run_for(const struct workload *workload, uint32_t dtype, double sec
 		     struct clq_error *err)
 {
 	struct task_setup trial = *setup;
-	int64_t scale = workload->least_scale;
+	int64_t tried = workload->least_scale, most = scale_grow(workload, dtype, tried, INFINITY);
 
 	trial.options.flags &= ~(uint32_t)CLQ_JOB_VERIFY;
-	for (;;) {
-		int64_t tried = scale;
+	for (;; tried = scale_grow(workload, dtype, tried, TRIAL_GROWTH)) {
+		int64_t scale;
 		double share;
 
 		if (workload_run(workload, dtype, tried, &trial, result, err))
 			return err->code;
 		share = (double)(result->info.kernel_ns + result->info.transfer_ns) / 1e9 / seconds;
-		scale = scale_grow(workload, dtype, tried,
-				   share < TRIAL_SHARE ? TRIAL_GROWTH : 1 / share);
-		if (share >= TRIAL_SHARE || scale == tried ||
-		    scale == scale_grow(workload, dtype, scale, TRIAL_GROWTH))
+		scale = scale_grow(workload, dtype, tried, 1 / share);
+		/* Small jobs have lower rates, so if one says that the largest fits, it does. */
+		if (share >= TRIAL_SHARE || scale == most)
 			return workload_run(workload, dtype, scale, setup, result, err);
 	}
+}
+
+struct phrase workload_rate(const struct workload *workload, const struct workload_result *result,
+			    double seconds)
+{
+	if (workload->part == batch_norm_part)
+		return phrase_rate(result->input_bytes / seconds, "B");
+	return phrase_rate(result->flops / seconds, "FLOP");
 }
 
 json_t *workload_figures(const struct workload *workload, uint32_t dtype,
@@ -215,6 +230,6 @@ json_t *workload_figures(const struct workload *workload, uint32_t dtype,
 				    clq_dtype_name(dtype), "size", (json_int_t)result->scale,
 				    "flops", result->flops, "input_bytes", result->input_bytes);
 
-	json_object_update_new(figures, task_figures(&result->info));
+	json_object_update_new(figures, figures_of(&result->info));
 	return figures;
 }

@@ -2,6 +2,7 @@
 #ifndef CLI_WORKLOAD_H
 #define CLI_WORKLOAD_H
 
+#include "cli/phrase.h"
 #include "cli/task.h"
 
 struct workload {
@@ -34,6 +35,10 @@ int workload_run(const struct workload *workload, uint32_t dtype, int64_t scale,
 int workload_run_for(const struct workload *workload, uint32_t dtype, double seconds,
 		     const struct task_setup *setup, struct workload_result *result,
 		     struct clq_error *err);
+
+/* In bytes for a reduction, which memory limits, and else in operations. */
+struct phrase workload_rate(const struct workload *workload, const struct workload_result *result,
+			    double seconds);
 
 /* What --json prints for it. */
 json_t *workload_figures(const struct workload *workload, uint32_t dtype,

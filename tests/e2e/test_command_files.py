@@ -172,6 +172,19 @@ def test_a_write_that_fails_leaves_the_old_file(here):
         assert here.clq(*words, "-", status=None, capture_output=False, stdout=full).returncode == 1
 
 
+@pytest.mark.parametrize("text", ["2", "-3j", "1.5-2j", "1.5-2i", "(1+2j)"])
+def test_a_scalar_is_spelt_the_same_for_gemm_and_for_a_kernel(here, text):
+    wanted = complex(text.replace("i", "j"))
+    np.save(here.dir / "one.npy", np.ones((1, 1), "c8"))
+    (here.dir / "set.cl").write_text("kernel void set(global float2 *x, float2 z) { *x = z; }")
+    kernel = ["run", "set.cl", "set", "--global", 1, "inout:one.npy:set.npy"]
+    here.clq(*kernel, f"c64:{text}")
+    here.clq("gemm", "one.npy", "one.npy", "--alpha", text, "-o", "scaled.npy")
+    assert np.load(here.dir / "set.npy") == np.load(here.dir / "scaled.npy") == wanted
+    if wanted.imag:
+        assert "not a value of type f32" in here.clq(*kernel, f"f32:{text}", status=2).stderr
+
+
 def test_an_unknown_device_is_bad_input(here):
     np.save(here.dir / "x.npy", small((3,)))
     result = here.clq("reduce", "sum", "x.npy", "--device", "abacus", "-o", "y.npy", status=2)

@@ -84,10 +84,25 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(own, columns):
         line = terminal.expect(rb"\r(conv [#.]* +\d+%  \d[^\r]*? left)\x1b")[1]
         assert len(line) < columns
         os.write(terminal.master, b"\x03")
-        terminal.expect(rb"\r\x1b\[Kclq: [^\r]*cancelled")
+        terminal.expect(rb"\r\x1b\[K[^\r]*clq: [^\r]*cancelled")
         assert process.wait(30) == 1
     assert own.clq_json("jobs") == []
     assert (own.dir / "out.npy").read_text() == "old" and set(own.dir.iterdir()) == before
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [(None, True), ("", True), ("1", False)])
+@pytest.mark.parametrize(("command", "start"), [("jobs", b"clq: "), ("doctor", b"   To do: ")])
+def test_errors_and_advice_are_coloured_unless_no_color_is_set(
+    sandbox, command, start, no_color, coloured
+):
+    sandbox.env.pop("NO_COLOR", None)
+    if no_color is not None:
+        sandbox.env["NO_COLOR"] = no_color
+    terminal = Terminal(80)
+    with terminal.running(sandbox, command):
+        line = terminal.expect(rb"[^\n]*" + start + rb"[^\r]*\r")[0]
+    assert bool(re.fullmatch(rb"\x1b\[3\dm.*\x1b\[m\r", line)) == coloured
+    assert (b"\x1b" in terminal.seen) == coloured
 
 
 def test_a_job_is_listed_paused_and_cancelled_by_other_commands(own):
@@ -173,6 +188,25 @@ def test_a_user_who_is_kept_out_is_told_what_to_do(start_daemon):
     stranger = {"user": 65534, "group": 65534, "extra_groups": []}
     assert "clq doctor" in daemon.run(command, "jobs", status=3, **stranger).stderr
     assert "usermod -aG daemon" in daemon.run(command, "doctor", status=None, **stranger).stdout
+
+
+@pytest.mark.parametrize("member", [False, True])
+def test_doctor_names_the_group_that_owns_a_render_node(sandbox, member):
+    if sandbox.run("unshare", "--mount", "true", status=None).returncode:
+        pytest.skip("needs a /dev of its own, and a second user")
+    sandbox.dir.chmod(0o755)
+    shutil.copy(CLQ, sandbox.dir)
+    groups = "--groups=daemon" if member else "--clear-groups"
+    script = f"""
+        mount -t tmpfs -o mode=755 made-up /dev
+        touch /dev/null
+        install -D -m 660 -g daemon /dev/null /dev/dri/renderD128
+        exec setpriv --reuid=nobody --regid=65534 {groups} ./clq doctor
+    """
+    report = sandbox.run("unshare", "--mount", "sh", "-ec", script, status=None).stdout
+    finding = "open to this user" if member else "this user has no right to it"
+    assert f"/dev/dri/renderD128: {finding}" in report
+    assert ("`sudo usermod -aG daemon nobody`" in report) != member
 
 
 def test_no_platform_is_one_line_and_no_file(start_daemon, tmp_path):

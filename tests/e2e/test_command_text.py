@@ -70,6 +70,8 @@ FAULTS = {
     "a,b,c\n1,2,\n3,4,\n": "line 2, column 3: the cell is empty",
     'x\n""\n1\n': "line 2, column 1: the cell is empty",
     '"a\nb",c\n1,2\n3,x\n': 'line 4, column 2: "x" is not a number',
+    "\t2\n3\t4\n": "line 1, column 1: the cell is empty",
+    "1\t\n3\t4\n": "line 2 ends at column 2, but line 1 at column 1",
     "1,2x\n3,4\n": 'line 1, column 2: "2x" is not a number',
     "l,2\n3,4\n": 'line 1, column 1: "l" is not a number',
     "1.2.3\n4\n": 'line 1, column 1: "1.2.3" is not',

@@ -34,11 +34,8 @@ static void row_print(const struct act *act, uint32_t dtype, const struct worklo
 	snprintf(title, sizeof(title), "%s, %s, %s %" PRId64, act->title, clq_dtype_name(dtype),
 		 act->size_name, result->scale);
 	printf("%-36s %7s %12s %6" PRIu64 " %8s %4" PRIu64 "\n", title, phrase_duration(run_s).text,
-	       act->workload == &workload_batch_norm
-		       ? phrase_rate(result->input_bytes / run_s, "B").text
-		       : phrase_rate(result->flops / run_s, "FLOP").text,
-	       info->slices, phrase_duration((double)info->longest_slice_ns / 1e9).text,
-	       info->over_budget);
+	       workload_rate(act->workload, result, run_s).text, info->slices,
+	       phrase_duration((double)info->longest_slice_ns / 1e9).text, info->over_budget);
 	if (info->retries)
 		printf("  (after %" PRIu64 " retries)\n", info->retries);
 	fflush(stdout);

@@ -53,10 +53,12 @@ static void daemon_contact(struct checkup *checkup, const char *socket)
 		puts("   That is no fault: clq starts a private daemon when it needs one. To test the\n"
 		     "   kernels too, run `clq devices && clq doctor`.");
 	else if (rc == CLQ_ENODAEMON && origin == CLQ_SOCKET_SYSTEM)
-		puts("   To do: run `sudo systemctl restart clqd.socket`; `journalctl -u clqd` has the log.");
+		advice_give(
+			"run `sudo systemctl restart clqd.socket`; `journalctl -u clqd` has the log.");
 	else if (rc == CLQ_ENODAEMON)
-		puts("   To do: start `clqd --socket` with that path, or name no socket (neither\n"
-		     "   --socket nor CLQ_SOCKET) to use the system's daemon or a private one.");
+		advice_give(
+			"start `clqd --socket` with that path, or name no socket (neither\n"
+			"--socket nor CLQ_SOCKET) to use the system's daemon or a private one.");
 }
 
 static void daemon_print(const json_t *daemon)
@@ -77,8 +79,8 @@ static void trial_report(struct survey *survey, const struct workload *workload,
 		screen_line(stdout, "   %-7s %-5s right, on the %s rung of %s", workload->name,
 			    clq_dtype_name(dtype), result->info.rung, result->info.device);
 	} else {
-		screen_line(stdout, "   %-7s %-5s failed: %s", workload->name,
-			    clq_dtype_name(dtype), failure->message);
+		screen_alert(stdout, ALERT_ERROR, "   %-7s %-5s failed: %s", workload->name,
+			     clq_dtype_name(dtype), failure->message);
 		fault_record(survey->context, failure->message);
 	}
 	fflush(stdout);

@@ -1,5 +1,6 @@
 #include "cli/argument.h"
 #include "cli/command.h"
+#include "cli/figures.h"
 #include "cli/task.h"
 
 #include <errno.h>
@@ -64,13 +65,13 @@ static int kernel_run(const struct task *task, const struct argument *arguments,
 	for (uint32_t i = 0; i < task->run.arg_count && !rc; i++)
 		rc = argument_save(&arguments[i], err);
 	if (!rc && args->values[OPT_JSON]) {
-		json_t *figures = task_figures(&info);
+		json_t *figures = figures_of(&info);
 
 		json_dumpf(figures, stdout, PRINT_JSON_FLAGS);
 		putchar('\n');
 		json_decref(figures);
 	} else if (!rc && !setup.quiet) {
-		task_remarks(&info);
+		figures_remark(&info);
 	}
 	return rc;
 }

@@ -133,6 +133,9 @@ static bool row_try(struct sheet *sheet, const struct line *above, const struct 
 	if (!row.numbers || row.words > names_in_words || (named && row.last_filled < 2) ||
 	    numbers_columns(line, &row, separator))
 		return false;
+	/* A tab beside a lone number stands for an empty cell. */
+	if (row.cells == 1 && memchr(line->text.at, '\t', (size_t)(line->text.end - line->text.at)))
+		return false;
 	/* Where commas are decimal marks, they separate cells only with the help of quotes. */
 	if (mark == DECIMAL_COMMA && separator == ',' && !row.quoted)
 		return false;
