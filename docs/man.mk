@@ -10,6 +10,8 @@ $(BUILD)/man/clqd.8: docs/daemon.md
 .PHONY: man
 man: $(MAN_PAGES:%=$(BUILD)/man/%)
 
+test-e2e: man
+
 # Names of options must not be hyphenated, and a terminal has no other font for code than bold.
 $(MAN_PAGES:%=$(BUILD)/man/%): docs/tools/man.awk | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)

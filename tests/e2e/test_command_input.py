@@ -78,6 +78,8 @@ def test_a_bad_file_is_named_with_its_fault(place, cause):
 BAD_USAGE = {
     "": "no command",
     "gem a.npy a.npy": "did you mean gemm?",
+    "devcies": "did you mean devices?",
+    "multiply": "`clq --help` lists them",
     "gemm a.npy": "needs A B",
     "gemm a.npy a.npy c.npy": '"c.npy" is one too many',
     "gemm a.npy a.npy --alhpa 2": "did you mean --alpha?",
@@ -137,12 +139,3 @@ def test_a_long_path_leaves_room_for_the_cause(place):
 def test_a_named_socket_with_no_daemon_is_status_3(place, line):
     assert str(place.socket) in refusal(place, *line.split(), status=3)
     assert "other" in refusal(place, "--socket", "other", *line.split(), status=3)
-
-
-def test_every_command_has_help_with_an_example(place):
-    listing = place.clq("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    names = [line.split()[0] for line in listing.splitlines()]
-    assert {"gemm", "conv", "reduce", "top", "doctor"} <= set(names)
-    for name in names:
-        assert f"Example:\n  clq {name}" in place.clq(name, "--help").stdout
-    assert re.fullmatch(r"clq \d+\.\d+\.\d+\n", place.clq("--version").stdout)

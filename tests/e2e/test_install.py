@@ -13,7 +13,8 @@ PRODUCT = "19 22\n43 50\n"
 
 def make(place, *words):
     # -o: other tests are running from this build.
-    place.run("make", "-C", ROOT, "-o", "all", f"BUILD={BUILD}", *words, env={"MAKEFLAGS": None})
+    built = ["-o", "all", "-o", "man", f"BUILD={BUILD}"]
+    place.run("make", "-C", ROOT, *built, *words, env={"MAKEFLAGS": None})
 
 
 def files(folder):
@@ -66,7 +67,13 @@ def test_a_staged_install_is_undone_except_for_edited_settings(sandbox):
     stage = sandbox.dir / "a stage"
     where = [f"DESTDIR={stage}", "PREFIX=/usr"]
     make(sandbox, "install", *where)
-    assert {"etc/clq/clqd.ini", "usr/lib/libclq-blas.so", "usr/include/clq.h"} <= files(stage)
+    assert files(stage) >= {
+        "etc/clq/clqd.ini",
+        "usr/include/clq.h",
+        "usr/lib/libclq-blas.so",
+        "usr/share/bash-completion/completions/clq",
+        "usr/share/man/man5/clqd.ini.5",
+    }
     unit = (stage / "usr/lib/systemd/system/clqd.service").read_text()
     assert 'ExecStart="/usr/bin/clqd"\n' in unit and 'ExecReload="/usr/bin/clq" reload' in unit
     make(sandbox, "uninstall", *where)

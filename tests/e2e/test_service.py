@@ -128,7 +128,7 @@ def test_systemd_accepts_the_units(sandbox, kind):
             text = text.replace(f"\n{key}=", f"\n{key}={BUILD}/bin/")
         units.append(sandbox.dir / unit.name)
         units[-1].write_text(text)
-    result = sandbox.run("systemd-analyze", f"--{kind}", "verify", *units)
+    result = sandbox.run("systemd-analyze", f"--{kind}", "verify", "--man=no", *units)
     assert "clqd" not in result.stderr
 
 
