@@ -16,15 +16,24 @@ struct stream_chunk {
 	char data[];
 };
 
+/* Linux's limit. With less room it would close the rest itself, and not through discard. */
+#define MOST_FDS_AT_ONCE 253
+
 union fd_control {
 	struct cmsghdr header;
-	char space[CMSG_SPACE(sizeof(int))];
+	char space[CMSG_SPACE(MOST_FDS_AT_ONCE * sizeof(int))];
 };
+
+static void plain_discard(int fd)
+{
+	close(fd);
+}
 
 void stream_init(struct stream *stream, int fd, uint32_t max_payload_bytes)
 {
 	*stream = (struct stream){ .fd = fd,
 				   .max_payload_bytes = max_payload_bytes,
+				   .discard = plain_discard,
 				   .received_fd = -1 };
 }
 
@@ -52,7 +61,9 @@ void stream_fini(struct stream *stream)
 	while (stream->first)
 		chunk_pop(stream);
 	fd_close(&stream->fd);
-	fd_close(&stream->received_fd);
+	if (stream->received_fd >= 0)
+		stream->discard(stream->received_fd);
+	stream->received_fd = -1;
 	free(stream->payload);
 	stream->payload = NULL;
 }
@@ -67,7 +78,7 @@ static int socket_error(struct clq_error *err)
 	return error_set(err, CLQ_ESYSTEM, "socket: %s", strerror(errno));
 }
 
-/* Keeps a frame's first descriptor, and closes any other. */
+/* Keeps a frame's first descriptor, and discards any other. */
 static int fds_take(struct stream *stream, struct msghdr *msg, struct clq_error *err)
 {
 	bool excess = false;
@@ -82,7 +93,7 @@ static int fds_take(struct stream *stream, struct msghdr *msg, struct clq_error 
 			if (stream->received_fd < 0) {
 				stream->received_fd = fd;
 			} else {
-				close(fd);
+				stream->discard(fd);
 				excess = true;
 			}
 		}
@@ -164,17 +175,18 @@ int stream_read(struct stream *stream, struct frame *frame, struct clq_error *er
 
 static ssize_t chunk_send(int socket, struct stream_chunk *chunk)
 {
-	union fd_control control = { .space = { 0 } };
+	union fd_control control;
 	struct iovec iov = { chunk->data + chunk->sent_bytes, chunk->bytes - chunk->sent_bytes };
 	struct msghdr msg = { .msg_iov = &iov, .msg_iovlen = 1 };
 
 	if (chunk->fd >= 0) {
+		memset(&control, 0, CMSG_SPACE(sizeof(int)));
 		control.header.cmsg_len = CMSG_LEN(sizeof(int));
 		control.header.cmsg_level = SOL_SOCKET;
 		control.header.cmsg_type = SCM_RIGHTS;
 		memcpy(CMSG_DATA(&control.header), &chunk->fd, sizeof(int));
 		msg.msg_control = &control;
-		msg.msg_controllen = sizeof(control);
+		msg.msg_controllen = CMSG_SPACE(sizeof(int));
 	}
 	return sendmsg(socket, &msg, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -18,6 +18,7 @@ struct stream_chunk;
 struct stream {
 	int fd;
 	uint32_t max_payload_bytes;
+	void (*discard)(int fd); /* closes a received descriptor that no frame will deliver */
 
 	struct wire_header header; /* of the frame being received */
 	size_t received_bytes;	   /* of that frame, header included; 0 between frames */
@@ -28,7 +29,7 @@ struct stream {
 	size_t queued_bytes;
 };
 
-/* Takes over fd. */
+/* Takes over fd. discard begins as a plain close. */
 void stream_init(struct stream *stream, int fd, uint32_t max_payload_bytes);
 void stream_fini(struct stream *stream);
 

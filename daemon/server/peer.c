@@ -1,5 +1,6 @@
 #include "server/peer.h"
 
+#include "server/closer.h"
 #include "server/request.h"
 #include "server/ticket.h"
 #include "util/alloc.h"
@@ -7,7 +8,6 @@
 #include "wire/error.h"
 
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 /* To say hello, to finish a frame, or to make room for the answers to waiting requests. */
 #define PATIENCE_S 5
@@ -58,6 +58,13 @@ bool peer_is_admin(const struct peer *peer)
 	return access_is_admin(&peer->daemon->access, &peer->credentials);
 }
 
+static void stream_hang_up(struct stream *stream)
+{
+	closer_hang_up(stream->fd);
+	stream->fd = -1;
+	stream_fini(stream);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
 	struct peer *peer = handle->data;
@@ -73,7 +80,7 @@ static void on_closed(uv_handle_t *handle)
 	peer->account->unread_bytes -= peer->unread_bytes;
 	account_return(peer->account, RESOURCE_CONNECTIONS, 1);
 	list_remove(&peer->link);
-	stream_fini(&peer->channel.stream);
+	stream_hang_up(&peer->channel.stream);
 	credentials_fini(&peer->credentials);
 	free(peer);
 }
@@ -213,7 +220,7 @@ static void frame_take(struct peer *peer, struct frame *frame)
 	if (!rc)
 		rc = request_handle(peer, frame, &err);
 	if (frame->fd >= 0)
-		close(frame->fd);
+		closer_discard(frame->fd);
 	frame->fd = -1;
 	peer->is_holding = rc == REQUEST_WAITS;
 	peer->held = *frame;
@@ -268,6 +275,7 @@ static void peer_create(struct daemon *daemon, int fd, const struct credentials 
 	list_append(&daemon->peers, &peer->link);
 	alarm_init(&daemon->loop, &peer->timer, peer);
 	channel_init(&peer->channel, &daemon->loop, fd, WIRE_MAX_REQUEST_BYTES, on_ready, peer);
+	peer->channel.stream.discard = closer_discard;
 	peer_watch(peer);
 }
 
@@ -278,6 +286,7 @@ void peer_accept(struct daemon *daemon, int fd)
 	struct stream stream;
 	int rc = credentials_init(&who, fd, &why);
 
+	closer_guard_connection(fd);
 	if (!rc)
 		rc = access_check(daemon, &who, &why);
 	if (!rc)
@@ -289,6 +298,6 @@ void peer_accept(struct daemon *daemon, int fd)
 	}
 	stream_init(&stream, fd, 0);
 	refusal_send(daemon, &stream, &who, &why);
-	stream_fini(&stream);
+	stream_hang_up(&stream);
 	credentials_fini(&who);
 }

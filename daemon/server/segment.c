@@ -2,10 +2,11 @@
 
 #include "daemon.h"
 #include "devices/device.h"
+#include "server/closer.h"
 #include "server/memfd.h"
 #include "util/alloc.h"
 
-#include <unistd.h>
+#include <stdlib.h>
 
 int segment_create(struct daemon *daemon, struct account *account, int fd, uint64_t bytes,
 		   struct segment **segment, struct clq_error *err)
@@ -34,6 +35,6 @@ void segment_release(struct segment *segment)
 		device_forget(&segment->daemon->devices[i], segment);
 	account_return(segment->account, RESOURCE_BUFFERS, 1);
 	account_return(segment->account, RESOURCE_BUFFER_BYTES, segment->bytes);
-	close(segment->fd);
+	closer_discard(segment->fd);
 	free(segment);
 }

@@ -1,9 +1,11 @@
 """Clients that speak the wire protocol themselves, well and badly."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import resource
+import signal
 import socket
 import struct
 import subprocess
@@ -178,6 +180,57 @@ def test_unwanted_descriptors_are_refused_and_closed(client, daemon, count):
         assert "descriptor" in flood.farewell().message
         ours.settimeout(30)
         assert ours.recv(1) == b""  # no copy of the other end is left
+
+
+@contextlib.contextmanager
+def lingering_socket():
+    """Gives a socket whose last close waits for minutes: its peer, ours too, reads nothing."""
+    server = socket.create_server(("127.0.0.1", 0))
+    with server, socket.create_connection(server.getsockname()) as slow, server.accept()[0]:
+        slow.setblocking(False)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                slow.send(bytes(1 << 20))
+        slow.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 600))
+        yield slow
+
+
+REGISTRATION = frame(wire.REGISTER, struct.pack("QQ", 1, 1), fd_count=1)
+# What is sent first, the bytes that bring the socket, the descriptors ahead of it, and flags.
+SLOW_CLOSES = {
+    "as a buffer": (b"", REGISTRATION, 0, 0),
+    "among many": (b"", REGISTRATION, 200, 0),
+    "in half a frame": (b"", REGISTRATION[:5], 0, 0),
+    "never read": (frame(999), REGISTRATION, 0, 0),
+    "out of band": (b"", b"x", 0, socket.MSG_OOB),
+}
+
+
+@pytest.mark.parametrize("name", SLOW_CLOSES)
+def test_a_descriptor_that_is_slow_to_close_holds_up_nobody(start_daemon, name):
+    first, data, others, flags = SLOW_CLOSES[name]
+    daemon = start_daemon()
+    process = daemon.process
+    with Client(daemon.socket) as client, lingering_socket() as slow, open(os.devnull) as null:
+        client.query("devices")
+        with Client(daemon.socket) as sender:
+            # Stopped, so that the daemon's copy is the last.
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+            try:
+                fds = np.array([null.fileno()] * others + [slow.fileno()], np.intc)
+                sender.socket.sendall(first)
+                sender.socket.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, fds)], flags)
+                slow.close()
+            except OSError as error:
+                if error.errno != errno.EOPNOTSUPP:
+                    raise
+                pytest.skip("this kernel has no out-of-band data on Unix sockets")
+            finally:
+                process.send_signal(signal.SIGCONT)
+        wait_until(lambda: held(client, "connections") == 1)
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 1)
+        assert client.query("jobs") == []
 
 
 def test_clients_that_stall_are_cut_off_but_not_one_that_sleeps(start_daemon):
