@@ -119,8 +119,7 @@ static int job_run(struct channel *channel, const struct blas_call *call,
 		columns_copy(out, call->c, call->ldc, part_data(out), out->shape[1]);
 	clq_job_info(job, &info);
 	clq_job_destroy(job);
-	/* The worker of a daemon that died may still be writing where the next operands would go.
-	 */
+	/* The worker of a daemon that died may still be writing to this buffer. */
 	if (info.retries)
 		channel_drop_buffer(channel);
 	return rc;

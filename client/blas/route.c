@@ -2,7 +2,6 @@
 
 #include "blas/host.h"
 #include "blas/offload.h"
-#include "wire/clock.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -12,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define DEFAULT_MIN_FLOPS 2e8
 /* A thinner product takes about as long to copy as to compute. */
@@ -26,7 +26,7 @@ static struct {
 } settings;
 
 /* By dtype, since a device without doubles still serves floats. */
-static _Atomic uint64_t rest_until_ns[BLAS_DTYPE_LIMIT];
+static _Atomic double rest_until_s[BLAS_DTYPE_LIMIT];
 
 /* The text may come from a driver or the environment, and goes to a terminal. */
 static void warn(const char *cause, const char *effect)
@@ -86,6 +86,14 @@ static void settings_read(void)
 	warn(cause, "using the default");
 }
 
+static double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 static bool is_for_daemon(const struct blas_call *call)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -94,21 +102,21 @@ static bool is_for_daemon(const struct blas_call *call)
 	pthread_once(&once, settings_read);
 	return flops >= settings.min_flops && call->m >= settings.min_side &&
 	       call->n >= settings.min_side && call->k >= settings.min_side &&
-	       !settings.inside_daemon && clock_now_ns() >= rest_until_ns[call->dtype];
+	       !settings.inside_daemon && seconds_now() >= rest_until_s[call->dtype];
 }
 
 /* Like any BLAS call, it leaves errno alone and is no cancellation point. */
 static int daemon_try(const struct blas_call *call, struct clq_error *err)
 {
-	uint64_t start_ns = clock_now_ns();
+	double start_s = seconds_now();
 	int saved_errno = errno, cancel_state, rc;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	rc = offload_gemm(call, err);
 	if (rc) {
-		uint64_t now_ns = clock_now_ns();
+		double now_s = seconds_now();
 
-		rest_until_ns[call->dtype] = now_ns + NS_PER_S + REST_FACTOR * (now_ns - start_ns);
+		rest_until_s[call->dtype] = now_s + 1 + REST_FACTOR * (now_s - start_s);
 	}
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;

@@ -105,8 +105,7 @@ int clq_connect(const char *path, struct clq_conn **out, struct clq_error *err)
 
 void clq_disconnect(struct clq_conn *conn)
 {
-	/* It is locked only if a fork copied it in the middle of a call, and then cannot be walked.
-	 */
+	/* It is locked only if a fork copied it in mid-call, and then cannot be walked. */
 	if (!conn || pthread_mutex_trylock(&conn->uplink.monitor.lock))
 		return;
 	/* The daemon then cancels the jobs. */

@@ -5,6 +5,7 @@
 #include "wire/stream.h"
 #include "wire/tensor.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* A larger size is surely an unset field, and reading that far could crash. */
@@ -223,6 +224,43 @@ int describe_op(uint32_t op, const void *desc, struct described_op *out, struct 
 	default:
 		return error_set(err, CLQ_EINVAL, "unknown operation %u", op);
 	}
+}
+
+/* Shortens a label between characters of UTF-8. */
+static void label_copy(char *to, size_t bytes, const char *label)
+{
+	size_t length = strnlen(label, bytes - 1);
+
+	while (length && (label[length] & 0xc0) == 0x80)
+		length--;
+	memcpy(to, label, length);
+}
+
+int describe_options(const struct clq_job_options *given, struct wire_submit *submit, bool *verify,
+		     struct clq_error *err)
+{
+	struct clq_job_options options = { 0 };
+
+	if (given && descriptor_copy("clq_job_options", &options, sizeof(options), given, err))
+		return CLQ_EINVAL;
+	if (options.flags & ~(uint32_t)CLQ_JOB_VERIFY || options.reserved)
+		return error_set(err, CLQ_EINVAL, "unknown job options: flags %#x, reserved %u",
+				 options.flags, options.reserved);
+	if (options.priority < CLQ_PRIORITY_LOW || options.priority > CLQ_PRIORITY_HIGH)
+		return error_set(err, CLQ_EINVAL, "unknown priority %d", options.priority);
+	*submit = (struct wire_submit){ .size = sizeof(*submit),
+					.op_size = sizeof(struct wire_op),
+					.priority = options.priority,
+					.budget_ns = options.budget_ns };
+	if (options.device && (size_t)snprintf(submit->device, sizeof(submit->device), "%s",
+					       options.device) >= sizeof(submit->device))
+		return error_set(err, CLQ_EINVAL,
+				 "a device's name takes at most %zu bytes, not %zu",
+				 sizeof(submit->device) - 1, strlen(options.device));
+	if (options.label)
+		label_copy(submit->label, sizeof(submit->label), options.label);
+	*verify = options.flags & CLQ_JOB_VERIFY;
+	return 0;
 }
 
 static int result_describe(uint32_t op, const void *desc, struct clq_tensor *out,

@@ -1,8 +1,10 @@
-/* From the public descriptors to the wire's operations. */
+/* From the public descriptors to the wire's structs. */
 #ifndef LIB_DESCRIBE_H
 #define LIB_DESCRIBE_H
 
 #include "wire/wire.h"
+
+#include <stdbool.h>
 
 /* An operation whose tensors still lie where the caller has them. It is not checked yet. */
 struct described_op {
@@ -17,5 +19,9 @@ int descriptor_copy(const char *name, void *to, size_t bytes, const void *from,
 
 /* op is a CLQ_OP_*, and desc its descriptor. */
 int describe_op(uint32_t op, const void *desc, struct described_op *out, struct clq_error *err);
+
+/* Fills in all but the count of ops and the repeats. given may be NULL. */
+int describe_options(const struct clq_job_options *given, struct wire_submit *submit, bool *verify,
+		     struct clq_error *err);
 
 #endif

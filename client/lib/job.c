@@ -5,7 +5,6 @@
 #include "wire/clock.h"
 #include "wire/error.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -214,48 +213,10 @@ void client_jobs_free(struct clq_conn *conn)
 		record_free(LIST_ENTRY_OF(at, struct clq_job, link));
 }
 
-/* Shortens a label between characters of UTF-8. */
-static void label_copy(char *to, size_t bytes, const char *label)
-{
-	size_t length = strnlen(label, bytes - 1);
-
-	while (length && (label[length] & 0xc0) == 0x80)
-		length--;
-	memcpy(to, label, length);
-}
-
-static int options_apply(struct clq_job *job, const struct clq_job_options *given,
-			 struct clq_error *err)
-{
-	struct clq_job_options options = { 0 };
-	struct wire_submit *submit = &job->submit;
-
-	if (given && descriptor_copy("clq_job_options", &options, sizeof(options), given, err))
-		return CLQ_EINVAL;
-	if (options.flags & ~(uint32_t)CLQ_JOB_VERIFY || options.reserved)
-		return error_set(err, CLQ_EINVAL, "unknown job options: flags %#x, reserved %u",
-				 options.flags, options.reserved);
-	if (options.priority < CLQ_PRIORITY_LOW || options.priority > CLQ_PRIORITY_HIGH)
-		return error_set(err, CLQ_EINVAL, "unknown priority %d", options.priority);
-	*submit = (struct wire_submit){ .size = sizeof(*submit),
-					.op_size = sizeof(struct wire_op),
-					.priority = options.priority,
-					.budget_ns = options.budget_ns };
-	if (options.device && (size_t)snprintf(submit->device, sizeof(submit->device), "%s",
-					       options.device) >= sizeof(submit->device))
-		return error_set(err, CLQ_EINVAL,
-				 "a device's name takes at most %zu bytes, not %zu",
-				 sizeof(submit->device) - 1, strlen(options.device));
-	if (options.label)
-		label_copy(submit->label, sizeof(submit->label), options.label);
-	job->verify = options.flags & CLQ_JOB_VERIFY;
-	return 0;
-}
-
 static int job_fill(struct clq_job *job, const struct work *work,
 		    const struct clq_job_options *options, struct clq_error *err)
 {
-	int rc = options_apply(job, options, err);
+	int rc = describe_options(options, &job->submit, &job->verify, err);
 
 	if (rc)
 		return rc;

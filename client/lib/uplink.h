@@ -49,8 +49,7 @@ int uplink_init(struct uplink *uplink, const char *path, bool own_daemon_only,
 		struct clq_error *err);
 void uplink_fini(struct uplink *uplink);
 
-/* Tells the daemon that we are gone, which closing would not while a forked child has the socket.
- */
+/* Tells the daemon that we are gone. Closing would not, while a forked child has the socket. */
 void uplink_shut_down(struct uplink *uplink);
 
 /* Unless the uplink is ready, dials once and sleeps until the greeting's answer. */

@@ -256,6 +256,17 @@ static int64_t stride_from_end(const struct wire_tensor *tensor, uint32_t back)
 	return tensor->strides[tensor->rank - back];
 }
 
+/* Its rows lie along the axis that is rows_back places from the end. */
+static struct matrix matrix_of(const struct wire_op *op, enum wire_slot slot, int64_t rows,
+			       int64_t columns, uint32_t rows_back)
+{
+	return (struct matrix){ .slot = slot,
+				.rows = rows,
+				.columns = columns,
+				.row_stride = stride_from_end(&op->tensors[slot], rows_back),
+				.column_stride = stride_from_end(&op->tensors[slot], 1) };
+}
+
 /* Sees vectors as matrices, and walks the batch with a view for each of a, b, c and out. */
 static void product_lay_out(struct product *p, struct walk *batch)
 {
@@ -267,34 +278,12 @@ static void product_lay_out(struct product *p, struct walk *batch)
 	int64_t n = has_columns ? out->shape[out->rank - 1] : 1;
 	int64_t k = number_size(p->alpha.value) == 0 ? 0 : t[WIRE_IN0].shape[t[WIRE_IN0].rank - 1];
 
-	p->a = (struct matrix){ WIRE_IN0,
-				op->flags & CLQ_GEMM_CONJ_A,
-				0,
-				m,
-				k,
-				stride_from_end(&t[WIRE_IN0], 2),
-				stride_from_end(&t[WIRE_IN0], 1) };
-	p->b = (struct matrix){ WIRE_IN1,
-				op->flags & CLQ_GEMM_CONJ_B,
-				0,
-				k,
-				n,
-				stride_from_end(&t[WIRE_IN1], 1 + has_columns),
-				stride_from_end(&t[WIRE_IN1], 1) };
-	p->c = (struct matrix){ WIRE_IN2,
-				false,
-				0,
-				m,
-				n,
-				stride_from_end(&t[WIRE_IN2], 1 + has_columns),
-				stride_from_end(&t[WIRE_IN2], 1) };
-	p->out = (struct matrix){ WIRE_OUT,
-				  false,
-				  0,
-				  m,
-				  n,
-				  stride_from_end(out, 1 + has_columns),
-				  stride_from_end(out, 1) };
+	p->a = matrix_of(op, WIRE_IN0, m, k, 2);
+	p->b = matrix_of(op, WIRE_IN1, k, n, 1 + has_columns);
+	p->c = matrix_of(op, WIRE_IN2, m, n, 1 + has_columns);
+	p->out = matrix_of(op, WIRE_OUT, m, n, 1 + has_columns);
+	p->a.conjugate = op->flags & CLQ_GEMM_CONJ_A;
+	p->b.conjugate = op->flags & CLQ_GEMM_CONJ_B;
 	p->terms = (long double)k * (dtype_is_complex(out->dtype) ? 2 : 1);
 	for (enum wire_slot slot = 0; slot <= WIRE_OUT; slot++)
 		batch->at[slot] = t[slot].offset;

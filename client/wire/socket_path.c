@@ -13,7 +13,6 @@
 /* Anyone can make a folder in /tmp, and whoever could write to ours could pose as the daemon. */
 static int dir_check(const char *dir, bool create, struct clq_error *err)
 {
-
 	struct stat status;
 
 	if (create && mkdir(dir, S_IRWXU) && errno != EEXIST)
