@@ -1,8 +1,11 @@
-"""The Fortran module: its example, and its agreement with clq.h."""
+"""The Fortran module: its example, its other calls, and its agreement with clq.h."""
 
 import re
 
-from support import BUILD, ROOT
+import numpy as np
+
+from clq import Code
+from support import BUILD, ROOT, reference, wire
 
 MODULE = ROOT / "client/fortran/clq.f90"
 FLAGS = ["-std=f2018", "-Wall", "-Wextra", "-Werror", "-fcheck=bounds"]
@@ -21,6 +24,26 @@ def test_the_example_finds_the_stationary_distribution(daemon, sandbox):
     assert int(said["bytes uploaded in the last step"]) == 300 * 8
     assert said["device"] == daemon.devices()[0]["name"]
     assert f"cannot reach clqd at {sandbox.socket}" in sandbox.run(program, status=1).stderr
+
+
+def test_convolutions_complex_numbers_chains_and_cancelling(daemon, sandbox):
+    lines = daemon.run(build(sandbox, ROOT / "tests/e2e/programs/bindings.f90")).stdout.splitlines()
+    said = {name: [float(word) for word in words] for name, *words in map(str.split, lines)}
+    x = (np.arange(1.0, 181) % 7).reshape(2, 3, 5, 6, order="F")
+    w = (np.arange(1.0, 73) % 5 - 2).reshape(4, 3, 2, 3, order="F")
+    out = reference.conv(x, w, np.arange(1.0, 5), stride=(2, 1), pad=(1, 0, 0, 0), relu=True)[0]
+    a = (np.arange(1, 7) + np.arange(1, 7) % 4 * 1j).reshape(3, 2, order="F")
+    product = (2j * a.conj().T @ a).ravel("F")
+    assert said == {
+        "conv": out.ravel("F").tolist(),
+        "peaks": [out[:, channel].argmax() for channel in range(4)],
+        "gemm": [*product.real, *product.imag],
+        "sum": [4, 7],
+        "chain": [6765, 10946],
+        "waited": [Code.ETIMEDOUT],
+        "cancelled": [Code.ECANCELLED],
+        "state": [wire.CANCELLED, 6765, 10946],
+    }
 
 
 def test_a_section_with_gaps_is_refused(sandbox):

@@ -1,13 +1,12 @@
 """Nothing that a device's memory held before reaches a client, whatever the driver does."""
 
-import contextlib
 import os
 
 import numpy as np
 import pytest
 
 import clq
-from support import cases
+from support import acting_as, cases
 from support.cases import seeded
 from support.runner import Runner
 
@@ -26,23 +25,12 @@ def test_results_owe_nothing_to_what_new_buffers_hold(start_daemon, layer, rung)
     assert rule.fired
 
 
-@contextlib.contextmanager
-def acting_as(uid):
-    os.setegid(uid)
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(0)
-
-
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be a second user")
 def test_a_kernel_that_never_ran_does_not_hand_over_another_users_result(start_daemon, layer):
     daemon = start_daemon(env=layer.env, daemon={"group": "nogroup"})
     daemon.dir.chmod(0o755)
     owner = daemon.connect()
-    with acting_as(NOBODY):
+    with acting_as(NOBODY, []):
         other = daemon.connect()
     identity = np.eye(70, dtype="f4")
     other.matmul(identity, identity)

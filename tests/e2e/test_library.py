@@ -9,6 +9,7 @@ import pytest
 
 from support import BUILD, ROOT, cases, wait_until
 from support.cases import DTYPES, REAL_DTYPES, seeded
+from support.reference import KINDS
 from support.runner import Runner
 
 SHARED, STATIC = BUILD / "lib/libclq-client.so", BUILD / "lib/libclq-client.a"
@@ -16,7 +17,6 @@ LINKING = {
     "shared": [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lclq-client"],
     "static": [STATIC],
 }
-KINDS = "sum mean var std prod min max argmin argmax norm1 norm2 sumsq logsumexp"
 
 
 def output_of(*command):
@@ -37,8 +37,8 @@ def test_the_libraries_export_the_header_and_need_only_libc():
     declared = set(re.findall(r"CLQ_API [^(;]*\b(clq_\w+)\(", header))
     for listing in (output_of("nm", "-D", SHARED), output_of("nm", STATIC)):
         assert set(re.findall(r" [TDBR] (\w+)", listing)) == declared
-    needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", SHARED))
-    assert needed == ["libc.so.6"]
+    names = re.findall(r"(NEEDED|SONAME) +(\S+)", output_of("objdump", "-p", SHARED))
+    assert names == [("NEEDED", "libc.so.6"), ("SONAME", "libclq-client.so.0")]
 
 
 def test_the_library_has_no_means_to_print_or_exit():
@@ -126,7 +126,7 @@ def test_verify_raises_no_false_alarm(conn, dtype):
     rng = seeded("verify", dtype)
     drawn = [cases.random_gemm(rng, dtype, 300_000) for _ in range(12)]
     drawn += [cases.random_conv(rng, dtype, 100_000) for _ in range(8) if dtype in REAL_DTYPES]
-    drawn += [cases.random_reduce(rng, dtype, kind, 20_000) for kind in KINDS.split()]
+    drawn += [cases.random_reduce(rng, dtype, kind, 20_000) for kind in KINDS]
     for case in drawn:
         Runner(conn)(case, rng, verify=True)
         for _ in range(3):

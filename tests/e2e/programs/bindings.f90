@@ -1,0 +1,104 @@
+! Calls what markov.f90 leaves out of the Fortran module, and prints results for test_fortran.py.
+program bindings
+   use clq
+   implicit none
+   type(c_ptr) :: conn, job
+   type(clq_error) :: err
+
+   call check(clq_connect(conn=conn, err=err))
+   call convolve()
+   call multiply_complex()
+   call chain_and_cancel()
+   call clq_disconnect(conn)
+
+contains
+
+   subroutine check(code)
+      integer(c_int), intent(in) :: code
+
+      if (code /= 0) error stop clq_text(err%message)
+   end subroutine
+
+   subroutine finish()
+      call check(clq_job_wait(job, -1, err))
+      call clq_job_destroy(job)
+   end subroutine
+
+   subroutine convolve()
+      real(c_float), target :: x(2, 3, 5, 6), w(4, 3, 2, 3), bias(4), out(2, 4, 3, 4)
+      integer(c_int64_t), target :: peaks(4)
+      type(clq_conv_desc) :: conv
+      type(clq_reduce_desc) :: reduce
+      integer :: i
+
+      x = reshape([(real(mod(i, 7)), i=1, size(x))], shape(x))
+      w = reshape([(real(mod(i, 5) - 2), i=1, size(w))], shape(w))
+      bias = [1, 2, 3, 4]
+      conv = clq_conv_desc(x=clq_view(x), w=clq_view(w), bias=clq_view(bias), out=clq_view(out), &
+                           stride=[2, 1, 0], pad_begin=[1, 0, 0], flags=CLQ_CONV_RELU)
+      call check(clq_submit_conv(conn, conv, clq_job_options(flags=CLQ_JOB_VERIFY), job, err))
+      call finish()
+      print *, 'conv', out
+
+      reduce = clq_reduce_desc(x=clq_view(out), out=clq_view(peaks), kind=CLQ_REDUCE_ARGMAX)
+      reduce%axis_count = 3
+      reduce%axes(:3) = [0, 2, 3]
+      call check(clq_submit_reduce(conn, reduce, job=job, err=err))
+      call finish()
+      print *, 'peaks', peaks
+   end subroutine
+
+   subroutine multiply_complex()
+      complex(c_float_complex), target :: a(3, 2), product(2, 2)
+      complex(c_double_complex), target :: alpha, terms(2), total
+      type(clq_gemm_desc) :: gemm
+      type(clq_reduce_desc) :: reduce
+      integer :: i
+
+      a = reshape([(cmplx(i, mod(i, 4)), i=1, size(a))], shape(a))
+      alpha = (0, 2)
+      gemm = clq_gemm_desc(a=clq_tensor_transposed(clq_view(a)), b=clq_view(a), &
+                           out=clq_view(product), alpha=c_loc(alpha), flags=CLQ_GEMM_CONJ_A)
+      call check(clq_submit_gemm(conn, gemm, job=job, err=err))
+      call finish()
+      print *, 'gemm', real(product), aimag(product)
+
+      terms = [(1, 2), (3, 5)]
+      reduce = clq_reduce_desc(x=clq_view(terms), out=clq_view(total))
+      call check(clq_submit_reduce(conn, reduce, job=job, err=err))
+      call finish()
+      print *, 'sum', total%re, total%im
+   end subroutine
+
+   ! Each link takes a pair of Fibonacci numbers to the next.
+   subroutine chain_and_cancel()
+      real(c_double), pointer :: memory(:, :)
+      type(clq_gemm_desc), target :: there, back
+      type(clq_link) :: links(2)
+      type(clq_job_info) :: info
+      type(c_ptr) :: buffer
+
+      call check(clq_buffer_create(conn, 8*c_sizeof(0.0_c_double), buffer, err))
+      call c_f_pointer(clq_buffer_data(buffer), memory, [2, 4])
+      call clq_buffer_keep(buffer)
+      call clq_buffer_changed(buffer)
+      memory(:, :3) = reshape([0, 1, 1, 1, 0, 1], [2, 3])
+      there = clq_gemm_desc(a=clq_view(memory(:, :2), buffer), b=clq_view(memory(:, 3), buffer), &
+                            out=clq_view(memory(:, 4), buffer))
+      back = clq_gemm_desc(a=there%a, b=there%out, out=there%b)
+      links = [clq_link(CLQ_OP_GEMM, CLQ_LINK_INTERMEDIATE, c_loc(there)), &
+               clq_link(CLQ_OP_GEMM, 0, c_loc(back))]
+      call check(clq_submit_chain(conn, links, 2, 10_c_int64_t, job=job, err=err))
+      call finish()
+      print *, 'chain', memory(:, 3)
+
+      call check(clq_submit_chain(conn, links, 2, 2_c_int64_t**40, job=job, err=err))
+      print *, 'waited', clq_job_wait(job, 50)
+      call check(clq_job_cancel(job, err))
+      print *, 'cancelled', clq_job_wait(job, -1)
+      call clq_get_job_info(job, info)
+      print *, 'state', info%state, memory(:, 3)
+      call clq_job_destroy(job)
+      call clq_buffer_destroy(buffer)
+   end subroutine
+end program
