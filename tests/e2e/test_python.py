@@ -4,6 +4,7 @@ import gc
 import inspect
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
@@ -148,6 +149,17 @@ def test_the_modules_functions_share_one_connection(default):
     source = "kernel void k(global float *x) { x[get_global_id(0)] += 1; }"
     assert clq.run(source, "k", clq.InOut(np.ones(2, "f4")), global_size=2).tolist() == [2, 2]
     assert list(inspect.signature(clq.argmax).parameters)[:2] == ["x", "axis"]
+
+
+def test_the_manuals_examples_run(default):
+    names = {}
+    for block in re.findall("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+        exec(block, names)
+    a, x = names["a"], names["x"]
+    assert np.allclose(names["result"][7], a[7] @ a, rtol=1e-4)
+    # The chain is a power iteration.
+    image = a.T @ (a @ x)
+    assert np.allclose(image / image.sum(), x / x.sum(), rtol=1e-4, atol=0)
 
 
 def test_a_forked_child_gets_its_own_connection_and_spares_its_parents(sandbox, daemon):
