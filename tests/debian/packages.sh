@@ -24,7 +24,7 @@ clq demo
 sudo install -d -o clq /run/clq /var/lib/clq /var/cache/clq
 sudo -b -u clq HOME=/var/cache/clq STATE_DIRECTORY=/var/lib/clq clqd --socket /run/clq/clqd.sock
 timeout 60 sh -c 'until test -S /run/clq/clqd.sock; do sleep 0.1; done'
-clq devices 2>&1 | grep 'not in the group clq'
+clq devices 2>&1 | grep -i 'permission denied'
 sudo usermod -aG clq user
 
 apt install gcc libc6-dev pkg-config cmake
