@@ -18,7 +18,7 @@ for target; do
 		packages="$packages shellcheck systemd prometheus"
 		;;
 	deb) packages="$packages $packaging" ;;
-	test-debian) packages="$packages $packaging debootstrap lintian" ;;
+	test-debian) packages="$packages $packaging debootstrap e2fsprogs lintian qemu-system-x86" ;;
 	esac
 done
 

@@ -1,6 +1,6 @@
 # Included by the top Makefile.
 DEB_SOURCE = $(BUILD)/deb/clq-$(VERSION)
-PROOFS ?= packages readme
+PROOFS ?= packages service readme
 
 .PHONY: deb test-debian
 

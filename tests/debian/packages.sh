@@ -6,7 +6,6 @@ apt() {
 	sudo DEBIAN_FRONTEND=noninteractive apt-get -y -qq --no-install-recommends "$@" >/dev/null
 }
 
-packages="clq libclq-client0 libclq-blas0 libclq-dev python3-clq"
 awk '/^```/ { if (copying) exit; copying = /c$/; next } copying' docs/library.md >~/example.c
 cd
 rm -rf clq
@@ -44,10 +43,8 @@ for program in ./by-pkg-config out/by-cmake; do
 done
 test "$(sg clq 'python3 -c "import clq; print(clq.sum([1.5, 2.0]))"')" = 3.5
 
-# shellcheck disable=SC2086
-apt remove $packages
+apt remove clq libclq-client0 libclq-blas0 libclq-dev python3-clq
 test ! -e /usr/bin/clq
 test -e /etc/clq/clqd.ini
-# shellcheck disable=SC2086
-apt purge $packages
+apt purge clq
 test -z "$(sudo find /etc /usr /var/lib /var/cache -name '*clq*')"

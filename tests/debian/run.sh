@@ -20,6 +20,17 @@ inside() {
 		exec chroot "$0" env -i PATH=/usr/sbin:/usr/bin sh -ec "$1"' "$root" "$1"
 }
 
+# A proof that installs a kernel goes on in an emulated machine, which has no network.
+boot() {
+	mke2fs -q -F -t ext4 -d "$root" "$root.img" 4G
+	timeout 3000 qemu-system-x86_64 -accel tcg -cpu Nehalem -m 2G -nographic -nic none -no-reboot \
+		-drive "file=$root.img,format=raw,if=virtio" \
+		-kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
+		-append 'root=/dev/vda rw console=ttyS0 quiet panic=-1' </dev/null | tee "$root.console"
+	rm "$root.img"
+	grep -q '^the booted machine passed' "$root.console"
+}
+
 for proof; do
 	root=$build/roots/$proof
 	rm -rf "$root"
@@ -33,6 +44,7 @@ for proof; do
 	inside "useradd --create-home user
 		su --login user --command 'git -c advice.detachedHead=false clone --quiet /clq.bundle clq &&
 			cd clq && sh tests/debian/$proof.sh'"
+	[ ! -e "$root/vmlinuz" ] || boot
 	rm -rf "$root"
 	echo "== $proof: passed"
 done
