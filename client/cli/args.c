@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define FIRST_LONG_CODE 256
+#define HELP_COLUMN 20
 
 static const struct {
 	const char *name, *value, *help;
@@ -123,7 +124,10 @@ void args_print_help(FILE *out, uint64_t mask)
 		used = letters[id] ? fprintf(out, "  -%c, ", letters[id]) : fprintf(out, "  ");
 		used += fprintf(out, "--%s %s", options[id].name,
 				options[id].value ? options[id].value : "");
-		fprintf(out, "%*s  %s\n", used < 20 ? 20 - used : 0, "", options[id].help);
+		if (used > HELP_COLUMN)
+			fprintf(out, "\n%*s", HELP_COLUMN, "");
+		fprintf(out, "%*s  %s\n", used < HELP_COLUMN ? HELP_COLUMN - used : 0, "",
+			options[id].help);
 	}
 }
 
