@@ -171,6 +171,9 @@ static void job_admit(struct device *device, struct ticket *ticket)
 	if (ticket->job.is_guest)
 		list_append(&device->guests, &runner->link);
 	runner_admit(runner, ticket);
+	/* Most jobs are ready at once, and to ask would cost each a round trip. */
+	if (!ticket->job.is_guest)
+		sched_wake(&ticket->sched);
 }
 
 static void worker_feed(struct device *device, uint64_t now_ns)

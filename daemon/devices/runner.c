@@ -139,7 +139,11 @@ void runner_admit(struct runner *runner, struct ticket *ticket)
 
 void runner_grant(struct runner *runner, uint64_t job, const struct sched_turn *turn)
 {
-	struct worker_turn terms = { turn->budget_ns, turn->allowance_ns };
+	const struct settings *settings = &runner->device->settings;
+	struct worker_turn terms = { .budget_ns = turn->budget_ns,
+				     .allowance_ns = turn->allowance_ns,
+				     .queues_kernels = !settings->watchdog_ns &&
+						       settings->display != DISPLAY_YES };
 
 	runner->turn = *turn;
 	runner->loss.turn_job = job;

@@ -76,7 +76,6 @@ enum phase_kind {
 	PHASE_KERNEL,
 	PHASE_UPLOAD,
 	PHASE_DOWNLOAD,
-	PHASE_CHECK, /* that every kernel so far has run to its end; a download includes one */
 };
 
 struct phase {

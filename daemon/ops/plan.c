@@ -3,6 +3,7 @@
 #include "ops/arith.h"
 #include "wire/error.h"
 #include "wire/op.h"
+#include "wire/tensor.h"
 
 #include <assert.h>
 #include <math.h>
@@ -18,6 +19,10 @@
 /* What a pass costs against that peak, being bound by memory and by its launches. */
 #define PASS_SLOWDOWN 32
 #define PASS_LEAST_SECONDS 1e-4
+
+/* A panel that is cut only to overlap still has several waves of the largest tiles. */
+#define STAGGERED_PANELS 8
+#define LEAST_STAGGERED_OUTPUTS_PER_UNIT 100000
 
 const struct op_ops *op_ops_of(const struct wire_op *op)
 {
@@ -135,13 +140,23 @@ static int rounds_set(struct plan *plan, uint64_t passes, double pass_seconds,
 	if (panels * (double)passes > 0x1p62)
 		return error_set(err, CLQ_ERANGE, "the %s would take %g panels",
 				 op_name(plan->op->type), panels * (double)passes);
-	plan->panels_per_round = 1;
-	for (uint32_t i = 0; i < plan->axis_count; i++)
-		plan->panels_per_round *= (uint64_t)axis_panels(&plan->axes[i]);
 	pass_seconds = fmax(pass_seconds * PASS_SLOWDOWN, PASS_LEAST_SECONDS);
 	plan->passes_per_round = panels > 1 ? 1 : (uint64_t)ceil(PANEL_SECONDS / pass_seconds);
 	plan->rounds = (uint64_t)divide_up((int64_t)passes, (int64_t)plan->passes_per_round);
 	return 0;
+}
+
+/* Fills in what follows from the extents. */
+static void plan_total(struct plan *plan, const struct device_caps *caps)
+{
+	struct footprint footprint = footprint_of(plan, caps);
+
+	for (int i = 0; i < PLAN_ARRAYS; i++)
+		plan->array_bytes[i] = (uint64_t)footprint.array_bytes[i];
+	plan->bytes = (uint64_t)footprint.total;
+	plan->panels_per_round = 1;
+	for (uint32_t i = 0; i < plan->axis_count; i++)
+		plan->panels_per_round *= (uint64_t)axis_panels(&plan->axes[i]);
 }
 
 int plan_make(struct plan *plan, const struct wire_op *op, const struct variant *variant,
@@ -170,10 +185,52 @@ int plan_make(struct plan *plan, const struct wire_op *op, const struct variant 
 				op_name(op->type), footprint.total / MIB, (double)share_bytes / MIB,
 				fmin(MAX_ARRAY_BYTES, (double)caps->max_alloc_bytes) / MIB);
 	}
-	for (int i = 0; i < PLAN_ARRAYS; i++)
-		plan->array_bytes[i] = (uint64_t)footprint.array_bytes[i];
-	plan->bytes = (uint64_t)footprint.total;
+	plan_total(plan, caps);
 	return rounds_set(plan, passes, pass_seconds, err);
+}
+
+/*
+ * Whether it is worth being a panel of its own. Only one run of memory can move beside a kernel,
+ * and an output that is kept has to stay in one piece, for the next job to find it on the device.
+ */
+static bool panel_staggers(const struct plan *plan, const struct device_caps *caps)
+{
+	const struct wire_tensor *out = &plan->op->tensors[WIRE_OUT];
+	struct panel panel;
+
+	if (out->generation ||
+	    (double)tensor_count(out) / panels_along(plan, false) <
+		    (double)LEAST_STAGGERED_OUTPUTS_PER_UNIT * caps->compute_units)
+		return false;
+	plan_panel(plan, 0, &panel);
+	for (const struct phase *phase = panel.phases; phase < panel.phases + panel.phase_count;
+	     phase++)
+		if (phase->kind != PHASE_KERNEL && !region_is_contiguous(&phase->args.region))
+			return false;
+	return true;
+}
+
+void plan_stagger(struct plan *plan, const struct device_caps *caps)
+{
+	const struct op_ops *ops = op_ops_of(plan->op);
+	uint64_t panels = plan->panels_per_round;
+
+	if (ops->passes && ops->passes(plan->op) > 1)
+		return;
+	for (struct plan_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+		while (!axis->summed && axis->extent > axis->quantum &&
+		       2 * panels <= STAGGERED_PANELS) {
+			int64_t extent = axis->extent;
+
+			axis->extent = extent_halved(axis);
+			if (!panel_staggers(plan, caps)) {
+				axis->extent = extent;
+				break;
+			}
+			plan_total(plan, caps);
+			panels = plan->panels_per_round;
+		}
+	}
 }
 
 uint64_t plan_panel_count(const struct plan *plan)

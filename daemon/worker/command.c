@@ -5,11 +5,16 @@
 #include "wire/error.h"
 #include "worker/pages.h"
 
+#include <sys/prctl.h>
+
 #define COUNT_PAGE_BYTES 4096
 
 /* Within this of the predicted end, waiting spins: a sleep would wake too late. */
 #define SPIN_NS (100 * NS_PER_US)
 #define LATE_NAP_NS (50 * NS_PER_US)
+
+/* Linux would otherwise let each nap last 50 us longer. */
+#define TIMER_SLACK_NS 1000UL
 
 int commander_init(struct commander *commander, const struct opencl *cl, struct clq_error *err)
 {
@@ -18,6 +23,7 @@ int commander_init(struct commander *commander, const struct opencl *cl, struct 
 	*commander = (struct commander){ .cl = cl, .count_page = pages_allocate(COUNT_PAGE_BYTES) };
 	if (!commander->count_page)
 		return error_set(err, CLQ_ENOMEM, "no memory to read the completion count into");
+	prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
 	commander->count_pin = pages_pin(cl, commander->count_page, COUNT_PAGE_BYTES);
 	commander->finished = clCreateBuffer(cl->context, CL_MEM_COPY_HOST_PTR, sizeof(cl_uint),
 					     &commander->launched, &code);
@@ -25,9 +31,8 @@ int commander_init(struct commander *commander, const struct opencl *cl, struct 
 }
 
 static int command_enqueue(struct commander *commander, const struct command *command,
-			   cl_event *event, struct clq_error *err)
+			   cl_command_queue queue, cl_event *event, struct clq_error *err)
 {
-	cl_command_queue queue = commander->cl->queue;
 	struct launch launch = command->launch;
 	cl_int code;
 
@@ -47,7 +52,31 @@ static int command_enqueue(struct commander *commander, const struct command *co
 	if (code)
 		return opencl_error(err, "launching a kernel", code);
 	commander->launched += (uint32_t)launch.groups;
+	commander->unchecked = true;
 	return 0;
+}
+
+int command_start(struct commander *commander, const struct command *command, bool aside,
+		  struct pending *pending, struct clq_error *err)
+{
+	cl_command_queue queue = aside ? commander->cl->transfer_queue : commander->cl->queue;
+	cl_int code;
+	int rc;
+
+	*pending = (struct pending){ .start_ns = clock_now_ns(),
+				     .predicted_ns = command->predicted_ns,
+				     .groups = (uint32_t)command->launch.groups,
+				     .watched = commander->stopwatch.wary > 0 };
+	rc = command_enqueue(commander, command, queue, &pending->event, err);
+	if (rc)
+		return rc;
+	code = clFlush(queue);
+	pending->flushed_ns = clock_now_ns();
+	if (!code)
+		return 0;
+	/* The command may still be running, on memory that is about to be given to others. */
+	opencl_error(err, "clFlush", code);
+	return err->code = CLQ_EDEVICE;
 }
 
 static void nap(uint64_t ns)
@@ -64,6 +93,11 @@ static cl_int event_status(cl_event event)
 				     &status, NULL);
 
 	return code ? code : status;
+}
+
+bool command_has_ended(const struct pending *pending)
+{
+	return event_status(pending->event) <= CL_COMPLETE;
 }
 
 /*
@@ -87,33 +121,30 @@ static uint64_t event_sleep(cl_event event, uint64_t begin_ns, uint64_t predicte
 	}
 }
 
-static int event_await(const struct opencl *cl, cl_event event, uint64_t start_ns,
-		       uint64_t predicted_ns, struct reading *reading, struct clq_error *err)
+static int pending_await(const struct opencl *cl, struct pending *pending, uint64_t begin_ns,
+			 struct reading *reading, struct clq_error *err)
 {
-	bool sleeps = !cl->caps.is_cpu && predicted_ns > 2 * SPIN_NS;
-	cl_int code = clFlush(cl->queue), status;
-	uint64_t flushed_ns = clock_now_ns(), end_ns;
+	bool sleeps = !cl->caps.is_cpu && pending->predicted_ns > 2 * SPIN_NS;
+	bool sees_end = !sleeps && (pending->watched || !command_has_ended(pending));
+	cl_int code, status;
 
-	/* The command may still be running, on memory that is about to be given to others. */
-	if (code) {
-		opencl_error(err, "clFlush", code);
-		return err->code = CLQ_EDEVICE;
-	}
 	if (sleeps)
-		reading->low_ns = event_sleep(event, flushed_ns, predicted_ns);
+		reading->low_ns = event_sleep(pending->event, begin_ns, pending->predicted_ns);
 	/* Also after polling: only a wait is a point of synchronisation. */
-	code = clWaitForEvents(1, &event);
-	end_ns = clock_now_ns();
-	status = event_status(event);
+	code = clWaitForEvents(1, &pending->event);
+	pending->end_ns = clock_now_ns();
+	status = event_status(pending->event);
 	if (code || status != CL_COMPLETE) {
 		opencl_error(err, "a command", status < 0 ? status : code);
 		return status == CL_MEM_OBJECT_ALLOCATION_FAILURE ? CLQ_ENOMEM
 								  : (err->code = CLQ_EDEVICE);
 	}
-	reading->high_ns = end_ns - start_ns;
+	reading->high_ns = pending->end_ns - pending->start_ns;
+	if (sees_end)
+		reading->low_ns = pending->end_ns - begin_ns;
 	/* A CPU device may have done all the work before the flush returned. */
-	if (!sleeps)
-		reading->low_ns = end_ns - (cl->caps.is_cpu ? start_ns : flushed_ns);
+	if (cl->caps.is_cpu && begin_ns == pending->flushed_ns)
+		reading->low_ns += pending->flushed_ns - pending->start_ns;
 	return 0;
 }
 
@@ -131,47 +162,53 @@ static void event_times(cl_event event, struct reading *reading)
 	reading->device_end_ns = end;
 }
 
-int command_run(struct commander *commander, const struct command *command, struct outcome *outcome,
-		struct clq_error *err)
+int command_wait(struct commander *commander, struct pending *pending, const struct pending *before,
+		 struct timing *timing, struct clq_error *err)
 {
+	uint64_t begin_ns = MAX(pending->flushed_ns, before ? before->end_ns : 0);
 	struct reading reading = { 0 };
-	uint32_t launched = commander->launched;
-	cl_event event = NULL;
-	int rc;
+	int rc = pending_await(commander->cl, pending, begin_ns, &reading, err);
 
-	outcome->start_ns = clock_now_ns();
-	rc = command_enqueue(commander, command, &event, err);
-	if (rc)
-		return rc;
-	rc = event_await(commander->cl, event, outcome->start_ns, command->predicted_ns, &reading,
-			 err);
 	if (rc) {
-		commander->launched = launched;
+		commander->launched -= pending->groups;
 	} else {
-		event_times(event, &reading);
-		outcome->timing = stopwatch_judge(&commander->stopwatch, &reading);
+		event_times(pending->event, &reading);
+		*timing = stopwatch_judge(&commander->stopwatch, &reading);
 	}
-	clReleaseEvent(event);
+	clReleaseEvent(pending->event);
 	return rc;
 }
 
-int command_check(struct commander *commander, struct outcome *outcome, struct clq_error *err)
+int command_run(struct commander *commander, const struct command *command, struct outcome *outcome,
+		struct clq_error *err)
 {
-	uint32_t *finished = commander->count_page;
-	const struct command command = { .kind = SLICE_DOWNLOAD,
-					 .memory = commander->finished,
-					 .bytes = sizeof(*finished),
-					 .host = finished };
-	int rc;
+	struct pending pending;
+	int rc = command_start(commander, command, false, &pending, err);
 
+	pending.watched = true;
+	outcome->start_ns = pending.start_ns;
+	return rc ? rc : command_wait(commander, &pending, NULL, &outcome->timing, err);
+}
+
+struct command commander_count_read(struct commander *commander)
+{
 	/* Wrong, until a real read mends it. */
-	*finished = commander->launched - 1;
-	commander->checked = commander->launched;
-	rc = command_run(commander, &command, outcome, err);
-	if (!rc && *finished != commander->launched)
+	*commander->count_page = commander->launched - 1;
+	return (struct command){ .kind = SLICE_DOWNLOAD,
+				 .memory = commander->finished,
+				 .bytes = sizeof(*commander->count_page),
+				 .host = commander->count_page };
+}
+
+int commander_count_check(struct commander *commander, struct clq_error *err)
+{
+	uint32_t missing = commander->launched - *commander->count_page;
+
+	if (missing)
 		return error_set(err, CLQ_EDEVICE,
 				 "the driver reported success, but the count of finished "
 				 "work-groups is %d short",
-				 (int32_t)(commander->launched - *finished));
-	return rc;
+				 (int32_t)missing);
+	commander->unchecked = false;
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* The one way to the device: a command is enqueued, flushed, waited for and timed, alone. */
+/* The one way to the device: a command is enqueued and flushed, then waited for and timed. */
 #ifndef WORKER_COMMAND_H
 #define WORKER_COMMAND_H
 
@@ -11,7 +11,7 @@ struct commander {
 	struct stopwatch stopwatch;
 	cl_mem finished;      /* the work-groups that have run to their end, modulo 2^32 */
 	uint32_t launched;    /* and those that should have */
-	uint32_t checked;     /* what that was at the last check */
+	bool unchecked;	      /* there have been kernels since the two were compared */
 	uint32_t *count_page; /* where finished is read to */
 	cl_mem count_pin;
 };
@@ -31,6 +31,15 @@ struct command {
 	void *host;
 };
 
+/* A command that has been started. Times are on the host's clock. */
+struct pending {
+	cl_event event;
+	uint64_t start_ns, flushed_ns, end_ns;
+	uint64_t predicted_ns;
+	uint32_t groups;
+	bool watched; /* it is waited for at once */
+};
+
 struct outcome {
 	uint64_t start_ns;
 	struct timing timing;
@@ -38,10 +47,24 @@ struct outcome {
 
 int commander_init(struct commander *commander, const struct opencl *cl, struct clq_error *err);
 
+/* With aside, it goes to the queue for transfers that overlap kernels. */
+int command_start(struct commander *commander, const struct command *command, bool aside,
+		  struct pending *pending, struct clq_error *err);
+
+bool command_has_ended(const struct pending *pending);
+
+/* Once for each command that was started. before is the one that it was queued behind, or NULL. */
+int command_wait(struct commander *commander, struct pending *pending, const struct pending *before,
+		 struct timing *timing, struct clq_error *err);
+
+/* Starts a command and waits for it. */
 int command_run(struct commander *commander, const struct command *command, struct outcome *outcome,
 		struct clq_error *err);
 
-/* A command that fails with CLQ_EDEVICE unless every kernel so far has run to its end. */
-int command_check(struct commander *commander, struct outcome *outcome, struct clq_error *err);
+/* The command that reads the completion count. */
+struct command commander_count_read(struct commander *commander);
+
+/* After that command: fails with CLQ_EDEVICE unless every kernel so far has run to its end. */
+int commander_count_check(struct commander *commander, struct clq_error *err);
 
 #endif

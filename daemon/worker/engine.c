@@ -31,6 +31,18 @@ int engine_init(struct engine *engine, const struct worker_setup *setup, struct 
 	ladder_init(&engine->ladder, cl, &engine->tasks);
 	pool_init(&engine->pool, cl, &engine->tasks);
 	calibration_load(&engine->calibration, setup->state_dir, cl->key, cl->driver.text);
+	engine->batch = engine->aside = (struct batch){ .commander = &engine->commander,
+							.calibration = &engine->calibration,
+							.turn = &engine->turn };
+	engine->aside.aside = true;
 	engine_configure(engine, setup);
 	return 0;
+}
+
+int engine_land(struct engine *engine, struct clq_error *err)
+{
+	int rc = batch_land(&engine->batch, err);
+	int aside = rc == CLQ_EDEVICE ? 0 : batch_land(&engine->aside, err);
+
+	return aside ? aside : rc;
 }

@@ -2,8 +2,7 @@
 #ifndef WORKER_ENGINE_H
 #define WORKER_ENGINE_H
 
-#include "worker/calibration.h"
-#include "worker/command.h"
+#include "worker/batch.h"
 #include "worker/ladder.h"
 #include "worker/mapping.h"
 #include "worker/pool.h"
@@ -16,6 +15,7 @@ struct staging {
 	cl_mem pin;
 	uint32_t uid;
 	uint64_t dirty_bytes; /* that may hold that user's data */
+	uint64_t used_bytes;  /* by commands in flight */
 };
 
 struct engine {
@@ -27,10 +27,15 @@ struct engine {
 	struct pool pool;
 	struct staging staging;
 	struct calibration calibration;
+	struct turn turn;
+	struct batch batch, aside;
 };
 
 /* The caller sets tasks.starting first. An engine lasts until the process exits. */
 int engine_init(struct engine *engine, const struct worker_setup *setup, struct clq_error *err);
+
+/* Lands both batches. */
+int engine_land(struct engine *engine, struct clq_error *err);
 
 /* Applies the settings that may change. */
 void engine_configure(struct engine *engine, const struct worker_setup *setup);

@@ -61,33 +61,34 @@ static struct held *due_find(struct holds *holds)
 	return NULL;
 }
 
-static void stage_set(struct holds *holds)
+static void stage_set(struct holds *holds, struct held *held)
 {
-	struct held *held = holds->sending = due_find(holds);
-
+	holds->sending = held;
 	memset(&holds->phase, 0, sizeof(holds->phase));
-	holds->phase.kind = held ? PHASE_DOWNLOAD : PHASE_CHECK;
-	holds->stage = (struct stage){ .phase = &holds->phase };
-	if (held) {
-		holds->phase.args.region = held->region;
-		holds->stage.host = held->host;
-		holds->stage.arrays[0] = held->array;
-	}
+	holds->phase.kind = PHASE_DOWNLOAD;
+	holds->phase.args.region = held->region;
+	holds->stage = (struct stage){ .phase = &holds->phase,
+				       .host = held->host,
+				       .arrays = { held->array } };
 }
 
-int holds_slice(struct holds *holds, struct engine *engine, uint64_t budget_ns,
-		struct worker_slice *record, bool *ended, struct clq_error *err)
+int holds_step(struct holds *holds, struct engine *engine, bool *ended, struct clq_error *err)
 {
+	struct held *due = due_find(holds);
 	int rc;
 
-	if (!holds->stage.phase)
-		stage_set(holds);
-	rc = stage_slice(&holds->stage, engine, budget_ns, record, err);
-	*ended = false;
-	if (rc || !holds->stage.ended)
+	if (!due) {
+		rc = batch_check(&engine->batch, err);
+		*ended = !rc;
 		return rc;
-	if (holds->sending)
-		held_release(holds, &engine->pool, holds->sending, true);
+	}
+	if (!holds->stage.phase)
+		stage_set(holds, due);
+	rc = stage_step(&holds->stage, engine, err);
+	*ended = false;
+	if (rc || !holds->stage.swept)
+		return rc;
+	held_release(holds, &engine->pool, holds->sending, true);
 	holds->stage.phase = NULL;
 	*ended = !due_find(holds);
 	return 0;

@@ -35,11 +35,10 @@ bool holds_mark_overlaps(struct holds *holds, const struct content *content);
 void holds_mark_all(struct holds *holds, bool intermediates_too);
 
 /*
- * Runs one slice of downloading what is due, and sets *ended after the last. By then every kernel
+ * Takes one step in downloading what is due, and sets *ended after the last. By then every kernel
  * so far is known to have run, even if nothing was due.
  */
-int holds_slice(struct holds *holds, struct engine *engine, uint64_t budget_ns,
-		struct worker_slice *record, bool *ended, struct clq_error *err);
+int holds_step(struct holds *holds, struct engine *engine, bool *ended, struct clq_error *err);
 
 /* Abandons all of it. */
 void holds_clear(struct holds *holds, struct pool *pool);

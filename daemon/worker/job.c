@@ -48,7 +48,6 @@ struct job *job_create(uint64_t id, const struct worker_job *request)
 	job->op_count = ops_without_carries(job->ops, request->op_count);
 	job->carry_count = request->op_count - job->op_count;
 	job->checkpoint = request->resume;
-	job->waiting = true;
 	job->most_share_bytes = UINT64_MAX;
 	/* Empty ops take no slice, so repeating nothing else would never give up the turn. */
 	for (uint32_t i = 0; i < job->op_count; i++)
@@ -135,17 +134,28 @@ static void panels_forget(struct job *job)
 	job->checkpoint.panel = 0;
 }
 
+/* A CPU's transfers would only take cores from its kernels. */
+static bool rung_overlaps(const struct job *job)
+{
+	return job->kernels->variant.rung <= RUNG_GPU;
+}
+
+static bool output_may_stay(const struct job *job)
+{
+	return job->op_total > 1 || op_now(job)->flags & WIRE_OP_INTERMEDIATE;
+}
+
 static void activity_begin(struct job *job, enum job_activity activity, uint64_t panel)
 {
-	bool intermediate = op_now(job)->flags & WIRE_OP_INTERMEDIATE;
 	bool holds = activity == JOB_RUNNING && plan_panel_count(&job->run.plan) == 1 &&
-		     (job->op_total > 1 || intermediate);
+		     output_may_stay(job);
 
 	job->activity = activity;
 	job->run.kernels = job->kernels;
 	job->run.job = job->id;
 	job->run.uid = job->uid;
 	job->run.holds = holds ? &job->holds : NULL;
+	job->run.overlaps = rung_overlaps(job) && job->run.plan.rounds == 1;
 	run_begin(&job->run, panel);
 }
 
@@ -200,10 +210,11 @@ static int memory_reserve(struct job *job, struct engine *engine, bool memory_is
 	if (checkpoint->rung != job->kernels->variant.rung ||
 	    checkpoint->share_bytes > engine->pool.limit_bytes)
 		panels_forget(job);
-	const struct share_request request = { op_now(job), &job->kernels->variant,
-					       job->most_share_bytes,
-					       checkpoint->panel ? checkpoint->share_bytes : 0,
-					       memory_is_promised };
+	const struct share_request request = {
+		op_now(job),	       &job->kernels->variant,
+		job->most_share_bytes, checkpoint->panel ? checkpoint->share_bytes : 0,
+		memory_is_promised,    rung_overlaps(job) && !output_may_stay(job)
+	};
 
 	checkpoint->rung = job->kernels->variant.rung;
 	rc = share_plan(&engine->pool, &request, &job->run.plan, &checkpoint->share_bytes, err);
@@ -265,6 +276,19 @@ static bool shortage_survive(struct job *job, struct engine *engine)
 	return ++job->shortages < MOST_SHORTAGES;
 }
 
+/* Deals with a failure. Returns 0 if the job can go on, from its checkpoint. */
+static int setback_take(struct job *job, struct engine *engine, struct clq_error *err)
+{
+	struct clq_error later;
+
+	if (err->code != CLQ_EDEVICE && engine_land(engine, &later))
+		*err = later;
+	if (err->code == CLQ_ENOMEM && shortage_survive(job, engine))
+		return 0;
+	job->error = *err;
+	return err->code;
+}
+
 int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 {
 	while (!job->error.code && !job_is_done(job)) {
@@ -275,8 +299,8 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 			rc = run_prepare(&job->run, engine, &err);
 			if (rc >= 0)
 				return rc;
-			if (rc == CLQ_ENOMEM && shortage_survive(job, engine))
-				continue;
+			setback_take(job, engine, &err);
+			continue;
 		} else if (job->activity != JOB_BETWEEN_OPS) {
 			return 0;
 		} else if (tensor_count(&op_now(job)->tensors[WIRE_OUT]) == 0) {
@@ -294,8 +318,9 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 
 void job_give_way(struct job *job, struct engine *engine)
 {
-	const struct run *run = &job->run;
+	struct run *run = &job->run;
 
+	run->overlaps = false;
 	if (job->activity == JOB_RUNNING && !run->equipped && job->checkpoint.panel > 0 &&
 	    job->checkpoint.panel == run->panel_index)
 		activity_end(job, engine);
@@ -325,11 +350,10 @@ static void run_account(struct job *job, struct engine *engine)
 		op_finish(job);
 }
 
-static int flush_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
-		       struct worker_slice *record, struct clq_error *err)
+static int flush_step(struct job *job, struct engine *engine, struct clq_error *err)
 {
 	bool ended;
-	int rc = holds_slice(&job->holds, engine, budget_ns, record, &ended, err);
+	int rc = holds_step(&job->holds, engine, &ended, err);
 
 	if (!ended)
 		return rc;
@@ -347,16 +371,15 @@ static int copy_step(struct job *job, struct engine *engine, struct clq_error *e
 	int rc = carry_copy_step(&job->copy, &engine->mappings, err);
 
 	if (rc || job->copy.next < job->copy.end)
-		return rc ? rc : NOT_YET;
+		return rc;
 	if (job->copy.restores)
 		job->activity = JOB_BETWEEN_OPS;
 	else
 		settling_finish(job, job->copy.snapshot);
-	return NOT_YET;
+	return 0;
 }
 
-int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
-	      struct worker_slice *record)
+int job_step(struct job *job, struct engine *engine)
 {
 	struct clq_error err;
 	int rc;
@@ -364,17 +387,20 @@ int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
 	if (job->activity == JOB_COPYING) {
 		rc = copy_step(job, engine, &err);
 	} else if (job->activity >= JOB_FLUSHING) {
-		rc = flush_slice(job, engine, budget_ns, record, &err);
+		rc = flush_step(job, engine, &err);
 	} else {
-		rc = run_slice(&job->run, engine, budget_ns, record, &err);
+		rc = run_step(&job->run, engine, &err);
 		if (!rc)
 			run_account(job, engine);
 	}
-	if (rc == CLQ_ENOMEM && shortage_survive(job, engine))
-		return NOT_YET;
-	if (rc < 0)
-		job->error = err;
-	return rc;
+	return rc ? setback_take(job, engine, &err) : 0;
+}
+
+int job_land(struct job *job, struct engine *engine)
+{
+	struct clq_error err;
+
+	return engine_land(engine, &err) ? setback_take(job, engine, &err) : 0;
 }
 
 double job_progress(const struct job *job, const struct engine *engine)

@@ -59,12 +59,14 @@ bool job_is_done(const struct job *job);
  */
 int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised);
 
-/* If it has just taken a checkpoint inside an op, it gives its memory back, to ask for it again. */
+/* Once it has just taken a checkpoint inside an op, it gives its memory back to ask again. */
 void job_give_way(struct job *job, struct engine *engine);
 
-/* Runs one slice of a prepared job that is not done. NOT_YET: it did something else instead. */
-int job_slice(struct job *job, struct engine *engine, uint64_t budget_ns,
-	      struct worker_slice *record);
+/* For a prepared job that is not done: starts a slice, waits for one, or copies on the host. */
+int job_step(struct job *job, struct engine *engine);
+
+/* Waits for its commands. Nothing else may use the engine while any are in flight. */
+int job_land(struct job *job, struct engine *engine);
 
 double job_progress(const struct job *job, const struct engine *engine);
 

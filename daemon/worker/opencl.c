@@ -196,6 +196,9 @@ static int context_create(struct opencl *cl, cl_platform_id platform, struct clq
 		return opencl_error(err, "clCreateContext", code);
 	cl->queue = clCreateCommandQueue(cl->context, cl->device, CL_QUEUE_PROFILING_ENABLE, &code);
 	if (!code)
+		cl->transfer_queue = clCreateCommandQueue(cl->context, cl->device,
+							  CL_QUEUE_PROFILING_ENABLE, &code);
+	if (!code)
 		cl->side_queue = clCreateCommandQueue(cl->context, cl->device, 0, &code);
 	return code ? opencl_error(err, "clCreateCommandQueue", code) : 0;
 }

@@ -49,8 +49,9 @@ uint64_t opencl_auto_memory_limit(cl_device_id device);
 struct opencl {
 	cl_device_id device;
 	cl_context context;
-	cl_command_queue queue;	     /* for slices */
-	cl_command_queue side_queue; /* for preparations in the background */
+	cl_command_queue queue;		 /* for slices */
+	cl_command_queue transfer_queue; /* for those that overlap kernels */
+	cl_command_queue side_queue;	 /* for preparations in the background */
 	struct device_caps caps;
 	struct info_text name, driver;
 	char key[256];

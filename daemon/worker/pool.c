@@ -77,7 +77,8 @@ static void array_destroy(struct pool *pool, struct array *array)
 	pool->allocated_bytes -= array->bytes;
 	if (array->memory)
 		clReleaseMemObject(array->memory);
-	if (array->pages)
+	/* A kernel in flight may be the last to use it. */
+	if (array->pages && !clFinish(pool->cl->queue))
 		munmap(array->pages, array->bytes);
 	free(array);
 }

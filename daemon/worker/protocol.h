@@ -25,8 +25,8 @@ enum worker_type {
 	WORKER_SETUP = 1, /* worker_setup; again after a reload. The first gets WORKER_READY */
 	WORKER_BUFFER,	  /* wire_buffer and its memfd, before the first job that uses it */
 	WORKER_FORGET,	  /* empty: no job in the worker uses this buffer, and none will */
-	WORKER_JOB,   /* worker_job and its checked wire_ops; the job begins as WORKER_WAITING */
-	WORKER_TURN,  /* worker_turn; one at a time, each answered by one WORKER_REPORT */
+	WORKER_JOB,  /* worker_job and its checked wire_ops; only a guest's job begins as waiting */
+	WORKER_TURN, /* worker_turn; one at a time, each answered by one WORKER_REPORT */
 	WORKER_YIELD, /* empty: end the turn after this slice. Ignored between turns */
 	WORKER_DROP,  /* empty: abandon the job, ending its turn if it has one */
 
@@ -86,8 +86,10 @@ struct worker_job {
 };
 
 struct worker_turn {
-	uint64_t budget_ns;    /* for each command */
-	uint64_t allowance_ns; /* no command starts after this long, but the first always does */
+	uint64_t budget_ns;	 /* for each command */
+	uint64_t allowance_ns;	 /* no command starts after this long, but the first always does */
+	uint32_t queues_kernels; /* several may be in flight: no watchdog, and no display known */
+	uint32_t reserved;
 };
 
 enum worker_job_state {

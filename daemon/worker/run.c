@@ -5,7 +5,7 @@
 
 void run_begin(struct run *run, uint64_t panel_index)
 {
-	run->panel_index = run->safe_index = panel_index;
+	run->panel_index = run->safe_index = run->sent_index = panel_index;
 	run->equipped = false;
 	plan_panel(&run->plan, panel_index, &run->panel);
 }
@@ -18,6 +18,7 @@ static void array_drop(struct run *run, struct engine *engine, uint32_t slot)
 
 void run_end(struct run *run, struct engine *engine)
 {
+	errands_clear(&run->errands, &engine->pool);
 	for (uint32_t slot = 0; slot < PLAN_ARRAYS; slot++)
 		array_drop(run, engine, slot);
 }
@@ -109,6 +110,7 @@ static int panel_equip(struct run *run, struct engine *engine, struct clq_error 
 	if (rc)
 		return rc;
 	run->equipped = true;
+	run->looked_ahead = false;
 	run->stage.phase = NULL;
 	run->phase_index = 0;
 	run->loops_done = 0;
@@ -123,6 +125,34 @@ static int panel_equip(struct run *run, struct engine *engine, struct clq_error 
 	return 0;
 }
 
+/* Makes errands of the next panel's uploads. */
+static void look_ahead(struct run *run, struct engine *engine)
+{
+	struct panel next;
+
+	run->looked_ahead = true;
+	if (!run->overlaps || run->panel_index + 1 == plan_panel_count(&run->plan))
+		return;
+	plan_panel(&run->plan, run->panel_index + 1, &next);
+	for (const struct phase *phase = next.phases; phase < next.phases + next.phase_count;
+	     phase++) {
+		if (phase->kind != PHASE_UPLOAD)
+			continue;
+		const struct mapping *host = run->host[phase->args.region.slot];
+		uint64_t bytes = run->plan.array_bytes[phase->arrays[0]];
+		struct content wanted = content_of(run, &phase->args.region);
+		struct array *array =
+			errands_accept(&run->errands, &engine->pool, phase, host, bytes)
+				? pool_take(&engine->pool, run->uid, bytes, &wanted)
+				: NULL;
+
+		if (array && !array->filled)
+			errands_add(&run->errands, engine, phase, host, array, &wanted);
+		else
+			pool_give_back(&engine->pool, array);
+	}
+}
+
 int run_prepare(struct run *run, struct engine *engine, struct clq_error *err)
 {
 	int rc = run->equipped ? 0 : panel_equip(run, engine, err);
@@ -132,23 +162,21 @@ int run_prepare(struct run *run, struct engine *engine, struct clq_error *err)
 	for (uint32_t slot = 0; slot < PLAN_ARRAYS && !rc; slot++)
 		if (run->arrays[slot])
 			rc = task_result(&run->arrays[slot]->allocation, err);
-	if (!rc)
-		stage_set(run);
-	return rc;
+	if (rc)
+		return rc;
+	stage_set(run);
+	if (run->stage.phase->kind == PHASE_KERNEL && !run->looked_ahead)
+		look_ahead(run, engine);
+	return 0;
 }
 
 static void transfer_finish(struct run *run, struct engine *engine, const struct phase *phase)
 {
 	struct content content = content_of(run, &phase->args.region);
-	struct array *array = run->arrays[phase->arrays[0]];
 
-	if (phase->kind == PHASE_UPLOAD) {
-		array->content = content;
-		array->filled = true;
-	} else {
-		pool_write(&engine->pool, array, &content);
+	transfer_record(phase, &engine->pool, run->arrays[phase->arrays[0]], &content);
+	if (phase->kind == PHASE_DOWNLOAD)
 		array_drop(run, engine, phase->arrays[0]);
-	}
 }
 
 /* Returns true if the phase is a download that can be left for later. */
@@ -167,6 +195,16 @@ static bool download_defer(struct run *run, struct engine *engine, const struct 
 	return true;
 }
 
+static void panel_finish(struct run *run)
+{
+	run->equipped = false;
+	run->panel_index++;
+	if (run->panel.last)
+		run->sent_index = run->panel_index;
+	if (!run_has_ended(run))
+		plan_panel(&run->plan, run->panel_index, &run->panel);
+}
+
 static void phase_finish(struct run *run, struct engine *engine)
 {
 	const struct panel *panel = &run->panel;
@@ -178,25 +216,62 @@ static void phase_finish(struct run *run, struct engine *engine)
 	run->stage.phase = NULL;
 	if (++run->phase_index == panel->loop_end && ++run->loops_done < panel->loop_count)
 		run->phase_index = panel->loop_begin;
-	if (run->phase_index < panel->phase_count &&
-	    !download_defer(run, engine, &panel->phases[run->phase_index]))
-		return;
-	run->equipped = false;
-	run->panel_index++;
-	if (panel->last)
-		run->safe_index = run->panel_index;
-	if (!run_has_ended(run))
-		plan_panel(&run->plan, run->panel_index, &run->panel);
+	if (run->phase_index == panel->phase_count ||
+	    download_defer(run, engine, &panel->phases[run->phase_index]))
+		panel_finish(run);
 }
 
-int run_slice(struct run *run, struct engine *engine, uint64_t budget_ns,
-	      struct worker_slice *record, struct clq_error *err)
+/* Returns true if it leaves the download in hand to an errand, and goes on to the next panel. */
+static bool download_delegate(struct run *run, struct engine *engine)
 {
-	int rc = stage_slice(&run->stage, engine, budget_ns, record, err);
+	const struct stage *stage = &run->stage;
+	const struct phase *phase = stage->phase;
 
-	if (!rc && run->stage.ended)
+	if (phase->kind != PHASE_DOWNLOAD || stage->begun || engine->commander.unchecked ||
+	    !run->overlaps || run->panel_index + 1 == plan_panel_count(&run->plan) ||
+	    !errands_accept(&run->errands, &engine->pool, phase, stage->host,
+			    stage->arrays[0]->bytes))
+		return false;
+	struct content content = content_of(run, &phase->args.region);
+
+	errands_add(&run->errands, engine, phase, stage->host, stage->arrays[0], &content);
+	run->arrays[phase->arrays[0]] = NULL;
+	panel_finish(run);
+	return true;
+}
+
+/* A panel's errands are done before its download, or else before it ends. */
+static bool errands_are_due(const struct run *run)
+{
+	return run->errands.count && run->phase_index + 1 == run->panel.phase_count &&
+	       (run->stage.swept || run->stage.phase->kind == PHASE_DOWNLOAD);
+}
+
+static int panel_step(struct run *run, struct engine *engine, struct clq_error *err)
+{
+	int rc;
+
+	if (errands_are_due(run))
+		return errands_hurry(&run->errands, engine, err);
+	rc = errands_offer(&run->errands, engine, err);
+	if (rc != NOT_YET)
+		return rc;
+	if (run->stage.swept || download_delegate(run, engine))
+		return 0;
+	return stage_step(&run->stage, engine, err);
+}
+
+int run_step(struct run *run, struct engine *engine, struct clq_error *err)
+{
+	int rc = panel_step(run, engine, err);
+
+	if (rc)
+		return rc;
+	if (run->stage.swept && !errands_are_due(run))
 		phase_finish(run, engine);
-	return rc;
+	if (!errands_have_download(&run->errands))
+		run->safe_index = run->sent_index;
+	return 0;
 }
 
 double run_progress(const struct run *run, const struct engine *engine)

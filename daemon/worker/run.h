@@ -2,6 +2,7 @@
 #ifndef WORKER_RUN_H
 #define WORKER_RUN_H
 
+#include "worker/errands.h"
 #include "worker/holds.h"
 
 struct run {
@@ -12,6 +13,7 @@ struct run {
 	uint64_t job;
 	uint32_t uid;
 	struct holds *holds; /* not NULL: where the output of its one panel may stay */
+	bool overlaps;	     /* it may have errands; the caller can clear this at any time */
 
 	uint64_t panel_index;
 	uint64_t safe_index; /* the outputs of the panels before this one are with the host */
@@ -22,6 +24,9 @@ struct run {
 	uint64_t loops_done;
 	double weight, done_weight;
 	struct stage stage;
+	struct errands errands;
+	bool looked_ahead;
+	uint64_t sent_index; /* what safe_index will be once the errands are done */
 };
 
 void run_begin(struct run *run, uint64_t panel_index);
@@ -31,16 +36,14 @@ void run_end(struct run *run, struct engine *engine);
 
 bool run_has_ended(const struct run *run);
 
-/* Marks the held outputs that must reach the host before this run. Returns whether there are any.
- */
+/* Marks the held outputs that must reach the host first. Returns whether there are any. */
 bool run_mark_overlaps(struct run *run);
 
 /* Gets ready for the next slice, with no command. May return NOT_YET. */
 int run_prepare(struct run *run, struct engine *engine, struct clq_error *err);
 
-/* Runs one slice, after run_prepare has returned 0. */
-int run_slice(struct run *run, struct engine *engine, uint64_t budget_ns,
-	      struct worker_slice *record, struct clq_error *err);
+/* Starts a slice or waits for one, after run_prepare has returned 0. */
+int run_step(struct run *run, struct engine *engine, struct clq_error *err);
 
 double run_progress(const struct run *run, const struct engine *engine);
 

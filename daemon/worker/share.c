@@ -25,6 +25,8 @@ int share_plan(const struct pool *pool, const struct share_request *request, str
 	}
 	if (rc)
 		return rc;
+	if (request->overlaps)
+		plan_stagger(plan, &pool->cl->caps);
 	if (plan->bytes > free_bytes || (request->must_be_small && plan->bytes > limit / SMALL) ||
 	    (!resumed && plan->cut_for_memory && offer < limit / LEAST_WORTH_STREAMING))
 		return NOT_YET;

@@ -11,6 +11,7 @@ struct share_request {
 	uint64_t most_bytes;
 	uint64_t resumed_bytes; /* not 0: the share of the plan whose panels are to go on */
 	bool must_be_small;	/* an older job waits for memory */
+	bool overlaps; /* its output goes to the host, beside kernels if it has several panels */
 };
 
 /*

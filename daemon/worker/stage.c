@@ -3,18 +3,13 @@
 #include "ops/arith.h"
 #include "wire/clock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define CHUNK_BYTES (UINT64_C(64) << 10) /* a transfer's tile */
 
 /* Staging takes the host's time, which no pace sees, and each page may first have to be made. */
 #define MOST_STAGED_PAGES 16384
 #define PAGE_BYTES 4096
-
-/* PoCL compiles a kernel anew, in the launch, for a larger grid. */
-#define MOST_CPU_ITEMS 65534
+#define STAGING_ALIGNMENT 256
 
 /* A device that has been idle this long may have lowered its clocks. */
 #define STALE_NS (250 * NS_PER_MS)
@@ -65,13 +60,28 @@ static uint64_t most_staged_tiles(const struct region_shape *shape)
 	return MAX(MIN(bytes, STAGING_BYTES) / CHUNK_BYTES, 1);
 }
 
+bool transfer_is_staged(const struct phase *phase, const struct mapping *host)
+{
+	return !host->direct || !region_is_contiguous(&phase->args.region);
+}
+
+void transfer_record(const struct phase *phase, struct pool *pool, struct array *array,
+		     const struct content *content)
+{
+	if (phase->kind == PHASE_DOWNLOAD) {
+		pool_write(pool, array, content);
+	} else {
+		array->content = *content;
+		array->filled = true;
+	}
+}
+
 static void transfer_begin(struct stage *stage)
 {
 	const struct phase *phase = stage->phase;
-	bool staged = !stage->host->direct || !region_is_contiguous(&phase->args.region);
+	bool staged = transfer_is_staged(phase, stage->host);
 	const uint8_t path[] = { (uint8_t)phase->kind, staged, !staged && stage->host->pin };
 
-	stage->staged = staged;
 	stage->grid =
 		(struct grid){ .tiles = transfer_tiles(phase),
 			       .light_tiles = 1,
@@ -108,9 +118,15 @@ static struct pace *pace_find(struct stage *stage, struct engine *engine, uint64
 	return &class->pace;
 }
 
-static int kernel_slice(const struct stage *stage, struct engine *engine, const struct slice *slice,
-			struct outcome *outcome, struct clq_error *err)
+static struct batch *stage_batch(const struct stage *stage, struct engine *engine)
 {
+	return stage->aside ? &engine->aside : &engine->batch;
+}
+
+static int kernel_start(const struct stage *stage, struct engine *engine, struct flight *flight,
+			struct clq_error *err)
+{
+	const struct slice *slice = &flight->slice;
 	struct command command = {
 		.kind = SLICE_KERNEL,
 		.predicted_ns = slice->predicted_ns,
@@ -122,115 +138,114 @@ static int kernel_slice(const struct stage *stage, struct engine *engine, const 
 			    .groups = slice->tiles },
 	};
 
+	if (!batch_admits(&engine->batch, SLICE_KERNEL, flight))
+		return NOT_YET;
+	flight->name = stage->program->spec.source->name;
 	for (int i = 0; i < KERNEL_ARRAYS; i++)
 		command.launch.arrays[i] = stage->arrays[i] ? stage->arrays[i]->memory : NULL;
-	return command_run(&engine->commander, &command, outcome, err);
+	return batch_add(&engine->batch, &command, flight, err);
 }
 
-/* A read that a failing driver skips must not hand over another user's bytes. */
-static char *staging_claim(struct staging *staging, uint32_t uid, uint64_t bytes)
+/* NULL while commands in flight leave no room. */
+static char *staging_claim(struct engine *engine, uint32_t uid, uint64_t bytes)
 {
+	struct staging *staging = &engine->staging;
+	uint64_t at = engine->batch.count ? staging->used_bytes : 0;
+
+	if (at + bytes > STAGING_BYTES)
+		return NULL;
+	/* A read that a failing driver skips must not hand over another user's bytes. */
 	if (staging->uid != uid) {
 		memset(staging->pages, 0, staging->dirty_bytes);
 		staging->dirty_bytes = 0;
 		staging->uid = uid;
 	}
-	staging->dirty_bytes = MAX(staging->dirty_bytes, bytes);
-	return staging->pages;
+	staging->dirty_bytes = MAX(staging->dirty_bytes, at + bytes);
+	staging->used_bytes = (uint64_t)round_up((int64_t)(at + bytes), STAGING_ALIGNMENT);
+	return staging->pages + at;
 }
 
-static int transfer_slice(const struct stage *stage, struct engine *engine,
-			  const struct slice *slice, struct worker_slice *record,
-			  struct outcome *outcome, struct clq_error *err)
+/* What a staged download has read reaches the client only once the check behind it has passed. */
+static int staged_start(const struct stage *stage, struct engine *engine, struct command *command,
+			const struct flight *flight, struct clq_error *err)
+{
+	const struct region *region = &stage->phase->args.region;
+	uint64_t begin = command->offset_bytes;
+	int rc;
+
+	command->host = staging_claim(engine, stage->arrays[0]->uid, command->bytes);
+	if (!command->host)
+		return NOT_YET;
+	if (command->kind == SLICE_UPLOAD)
+		region_gather(region, stage->host->data, begin, command->bytes, command->host);
+	rc = batch_add(&engine->batch, command, flight, err);
+	if (rc || command->kind == SLICE_UPLOAD)
+		return rc;
+	rc = batch_check(&engine->batch, err);
+	if (!rc)
+		region_scatter(region, stage->host->data, begin, command->bytes, command->host);
+	return rc;
+}
+
+static int transfer_start(const struct stage *stage, struct engine *engine, struct flight *flight,
+			  struct clq_error *err)
 {
 	const struct region *region = &stage->phase->args.region;
 	bool up = stage->phase->kind == PHASE_UPLOAD;
-	uint64_t begin = slice->tile * CHUNK_BYTES;
-	uint64_t bytes = MIN(slice->tiles * CHUNK_BYTES, region_bytes(region) - begin);
-	char *buffer = stage->host->data;
-	const struct command command = {
+	uint64_t begin = flight->slice.tile * CHUNK_BYTES;
+	struct command command = {
 		.kind = up ? SLICE_UPLOAD : SLICE_DOWNLOAD,
-		.predicted_ns = slice->predicted_ns,
+		.predicted_ns = flight->slice.predicted_ns,
 		.memory = stage->arrays[0]->memory,
 		.offset_bytes = begin,
-		.bytes = bytes,
-		.host = stage->staged
-				? staging_claim(&engine->staging, stage->arrays[0]->uid, bytes)
-				: buffer + region->shape.offset * region->shape.element_bytes +
-					  begin,
+		.bytes = MIN(flight->slice.tiles * CHUNK_BYTES, region_bytes(region) - begin),
 	};
 	int rc;
 
-	if (stage->staged && up)
-		region_gather(region, buffer, begin, bytes, command.host);
-	rc = command_run(&engine->commander, &command, outcome, err);
-	if (!rc && stage->staged && !up)
-		region_scatter(region, buffer, begin, bytes, command.host);
-	record->kind = (uint8_t)command.kind;
-	record->bytes = bytes;
+	if (!batch_admits(stage_batch(stage, engine), command.kind, flight))
+		return NOT_YET;
+	flight->name = up ? "upload" : "download";
+	if (transfer_is_staged(stage->phase, stage->host))
+		return staged_start(stage, engine, &command, flight, err);
+	command.host =
+		stage->host->data + region->shape.offset * region->shape.element_bytes + begin;
+	rc = batch_add(stage_batch(stage, engine), &command, flight, err);
+	/* The device may die at any time. An errand sees to this itself. */
+	if (!rc && !up && !stage->aside && begin + command.bytes == region_bytes(region))
+		rc = batch_check(&engine->batch, err);
 	return rc;
 }
 
-static int paced_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
-		       struct worker_slice *record, struct outcome *outcome, struct clq_error *err)
+int stage_offer(struct stage *stage, struct engine *engine, struct clq_error *err)
 {
-	struct pace *pace = pace_find(stage, engine, budget_ns);
-	struct slice slice = slicer_next(&stage->grid, &stage->cursor, pace, budget_ns);
-	int rc = stage->phase->kind == PHASE_KERNEL
-			 ? kernel_slice(stage, engine, &slice, outcome, err)
-			 : transfer_slice(stage, engine, &slice, record, outcome, err);
+	const struct batch *batch = stage_batch(stage, engine);
+	uint64_t budget_ns = engine->turn.terms.budget_ns;
+	struct flight flight = { 0 };
+	const struct pace *pace;
+	int rc;
 
+	if (batch->landings < stage->landing)
+		return NOT_YET;
+	pace = pace_find(stage, engine, budget_ns);
+	flight.class_key = stage->class_key;
+	flight.slice = slicer_next(&stage->grid, &stage->cursor, pace, budget_ns);
+	rc = (stage->phase->kind == PHASE_KERNEL ? kernel_start : transfer_start)(stage, engine,
+										  &flight, err);
 	if (rc)
 		return rc;
-	pace_learn(pace, &slice, outcome->timing, budget_ns);
-	engine->calibration.changed = true;
-	record->smallest = slice.tiles == 1 && slice.steps == 1;
-	stage->swept = slicer_advance(&stage->grid, &stage->cursor, &slice);
+	stage->landing = batch_mark(batch);
+	stage->swept = slicer_advance(&stage->grid, &stage->cursor, &flight.slice);
 	return 0;
 }
 
-/*
- * A download ends with a check, as the device may die at any time. It also begins with one: after
- * a kernel that did not run, later ones pass on what some earlier owner had left in its array.
- */
-static int check_slice(struct stage *stage, struct engine *engine, struct outcome *outcome,
-		       struct clq_error *err)
+int stage_step(struct stage *stage, struct engine *engine, struct clq_error *err)
 {
-	stage->checked = true;
-	stage->ended = stage->swept || stage->phase->kind == PHASE_CHECK;
-	return command_check(&engine->commander, outcome, err);
-}
-
-static bool check_is_due(const struct stage *stage)
-{
-	const struct phase *phase = stage->phase;
-
-	if (phase->kind != PHASE_DOWNLOAD)
-		return phase->kind == PHASE_CHECK;
-	return stage->swept || !stage->checked;
-}
-
-int stage_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
-		struct worker_slice *record, struct clq_error *err)
-{
-	enum phase_kind kind = stage->phase->kind;
-	struct outcome outcome = { 0 };
-	const char *name = "check";
 	int rc;
 
-	*record = (struct worker_slice){ .kind = SLICE_KERNEL, .smallest = true };
-	if (check_is_due(stage)) {
-		record->kind = SLICE_DOWNLOAD;
-		rc = check_slice(stage, engine, &outcome, err);
-	} else {
-		name = kind == PHASE_KERNEL   ? stage->program->spec.source->name
-		       : kind == PHASE_UPLOAD ? "upload"
-					      : "download";
-		rc = paced_slice(stage, engine, budget_ns, record, &outcome, err);
-		stage->ended = stage->swept && kind != PHASE_DOWNLOAD;
-	}
-	snprintf(record->name, sizeof(record->name), "%s", name);
-	record->start_ns = outcome.start_ns;
-	record->duration_ns = outcome.timing.ns;
-	return rc;
+	/* After a kernel that did not run, later ones pass on what an array's last owner left. */
+	if (stage->phase->kind == PHASE_DOWNLOAD && engine->commander.unchecked &&
+	    !transfer_is_staged(stage->phase, stage->host))
+		return batch_check(&engine->batch, err);
+	rc = stage_offer(stage, engine, err);
+	return rc == NOT_YET ? batch_land(&engine->batch, err) : rc;
 }

@@ -10,17 +10,30 @@ struct stage {
 	const struct program *program; /* of a kernel */
 	const struct mapping *host;    /* of a transfer */
 	struct array *arrays[KERNEL_ARRAYS];
+	bool aside;
 
-	bool checked, begun, swept, ended;
-	bool staged;
+	bool begun;
+	bool swept; /* its last slice has been started */
 	struct grid grid;
 	struct cursor cursor;
 	uint64_t class_key;
+	uint64_t landing; /* that will tell how long its latest slice took */
 };
 
-/* Runs the next slice, and describes it in *record. */
-int stage_slice(struct stage *stage, struct engine *engine, uint64_t budget_ns,
-		struct worker_slice *record, struct clq_error *err);
+/* Starts the next slice, or returns NOT_YET if its batch has to land first. */
+int stage_offer(struct stage *stage, struct engine *engine, struct clq_error *err);
+
+/*
+ * Starts the next slice, or does what has to come first. Once a download is swept, its data is
+ * with the host and has been checked. Other phases may then still be in flight.
+ */
+int stage_step(struct stage *stage, struct engine *engine, struct clq_error *err);
+
+bool transfer_is_staged(const struct phase *phase, const struct mapping *host);
+
+/* Notes what the array holds after the transfer. */
+void transfer_record(const struct phase *phase, struct pool *pool, struct array *array,
+		     const struct content *content);
 
 /* A rough measure of a phase's time against others', for progress. */
 double phase_weight(const struct phase *phase, const struct device_caps *caps);

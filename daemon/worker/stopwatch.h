@@ -7,6 +7,7 @@
 
 struct stopwatch {
 	uint32_t suspicion;
+	uint32_t wary; /* so many more commands are to be watched from their start */
 };
 
 struct reading {

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define TURN_SLICES 512
+/* No step of a job starts more commands: a transfer and its check. */
+#define STEP_SLICES 2
 
 /* Once idle this long, it saves its calibration; later, it returns spare memory to the desktop. */
 #define SAVE_AFTER_MS 100
@@ -27,9 +28,7 @@ struct worker {
 	bool trimmed;
 
 	bool has_turn;
-	uint64_t turn_job, last_job, turn_end_ns, budget_ns;
-	uint32_t slice_count;
-	struct worker_slice slices[TURN_SLICES];
+	uint64_t turn_job, last_job, turn_end_ns;
 };
 
 /* No exit handlers: a driver's may hang, or pull memory from under the background threads. */
@@ -145,9 +144,20 @@ static void kernels_tell(struct worker *worker)
 	free(text);
 }
 
+/* Waits for the turn's commands, and gives its job, if there is one. */
+static struct job *turn_land(struct worker *worker)
+{
+	struct job *job = worker->has_turn ? job_find(worker, worker->turn_job) : NULL;
+
+	if (job && job_land(job, &worker->engine) == CLQ_EDEVICE)
+		worker_lost(worker, job->id, &job->error);
+	return job;
+}
+
 static void turn_end(struct worker *worker)
 {
-	struct job *job = job_find(worker, worker->turn_job);
+	const struct turn *turn = &worker->engine.turn;
+	struct job *job = turn_land(worker);
 	struct worker_report report = { .state = WORKER_FAILED };
 	int rc = job ? job_ready(worker, job) : 0;
 
@@ -168,10 +178,9 @@ static void turn_end(struct worker *worker)
 	kernels_tell(worker);
 	if (job && job->log)
 		tell(worker, WORKER_LOG, job->id, job->log, strlen(job->log));
-	message_send(worker,
-		     &(struct message){ WORKER_REPORT, worker->turn_job, &report, worker->slices,
-					sizeof(report),
-					worker->slice_count * sizeof(*worker->slices), NULL });
+	message_send(worker, &(struct message){ WORKER_REPORT, worker->turn_job, &report,
+						turn->slices, sizeof(report),
+						turn->slice_count * sizeof(*turn->slices), NULL });
 	worker->has_turn = false;
 	if (job && report.state >= WORKER_DONE)
 		job_remove(worker, job);
@@ -187,13 +196,10 @@ static void turn_continue(struct worker *worker)
 		turn_end(worker);
 		return;
 	}
-	rc = job_slice(job, &worker->engine, worker->budget_ns,
-		       &worker->slices[worker->slice_count]);
+	rc = job_step(job, &worker->engine);
 	if (rc == CLQ_EDEVICE)
 		worker_lost(worker, job->id, &job->error);
-	worker->slice_count += rc == 0;
-	if (rc < 0 || job_is_done(job) || worker->slice_count == TURN_SLICES ||
-	    clock_now_ns() >= worker->turn_end_ns)
+	if (rc || job_is_done(job) || worker->engine.turn.slice_count + STEP_SLICES > TURN_SLICES)
 		turn_end(worker);
 }
 
@@ -213,32 +219,27 @@ static void on_setup(struct worker *worker, const struct worker_setup *setup)
 	tell(worker, WORKER_READY, 0, NULL, 0);
 }
 
-/* Without memory for it, the job is woken all the same, and its turn fails. */
+/* Its turn may be on the way already. Without memory for the job, that turn fails. */
 static void on_job(struct worker *worker, uint64_t id, const struct worker_job *request)
 {
 	struct job *job = job_create(id, request);
 
-	if (!job) {
-		tell(worker, WORKER_WOKEN, id, NULL, 0);
+	if (!job)
 		return;
-	}
 	TAILQ_INSERT_TAIL(&worker->jobs, job, link);
+	job_ready(worker, job);
 	jobs_wake(worker);
 }
 
 /* A kernel that did not finish must be held against its own job, not the next to read the count. */
 static void last_job_check(struct worker *worker)
 {
-	static const struct phase check = { .kind = PHASE_CHECK };
-	const struct commander *commander = &worker->engine.commander;
-	struct stage stage = { .phase = &check };
+	struct engine *engine = &worker->engine;
 	struct clq_error err;
 
-	if (worker->last_job != worker->turn_job && commander->checked != commander->launched) {
-		if (stage_slice(&stage, &worker->engine, worker->budget_ns, worker->slices, &err))
-			worker_lost(worker, worker->last_job, &err);
-		worker->slice_count = 1;
-	}
+	if (worker->last_job != worker->turn_job && engine->commander.unchecked &&
+	    batch_check(&engine->batch, &err))
+		worker_lost(worker, worker->last_job, &err);
 	worker->last_job = worker->turn_job;
 }
 
@@ -249,8 +250,8 @@ static void on_turn(struct worker *worker, uint64_t id, const struct worker_turn
 	worker->trimmed = false;
 	worker->turn_job = id;
 	worker->turn_end_ns = clock_now_ns() + turn->allowance_ns;
-	worker->budget_ns = turn->budget_ns;
-	worker->slice_count = 0;
+	worker->engine.turn.terms = *turn;
+	worker->engine.turn.slice_count = 0;
 	last_job_check(worker);
 	turn_continue(worker);
 }
@@ -309,8 +310,10 @@ static void frames_handle(struct worker *worker)
 	struct frame frame;
 	int rc;
 
-	while ((rc = stream_read(&worker->stream, &frame, &err)) == 1)
+	while ((rc = stream_read(&worker->stream, &frame, &err)) == 1) {
+		turn_land(worker);
 		frame_handle(worker, &frame);
+	}
 	if (rc == CLQ_ENODAEMON)
 		worker_exit(worker, EXIT_SUCCESS);
 	if (rc)
@@ -350,17 +353,20 @@ int worker_main(void)
 		struct pollfd fds[] = { { .fd = WORKER_FD, .events = POLLIN },
 					{ .fd = worker.open ? tasks->ended[0] : -1,
 					  .events = POLLIN } };
-		bool had_turn = worker.has_turn;
+
 		int ready = poll(fds, 2, wait_ms(&worker));
 
 		if (fds[1].revents) {
+			turn_land(&worker);
 			tasks_collect(tasks);
 			mappings_sweep(&worker.engine.mappings);
 			jobs_wake(&worker);
 		}
 		if (fds[0].revents)
 			frames_handle(&worker);
-		if (had_turn && worker.has_turn)
+		if (worker.has_turn && clock_now_ns() >= worker.turn_end_ns)
+			turn_end(&worker);
+		else if (worker.has_turn)
 			turn_continue(&worker);
 		else if (ready == 0)
 			idle(&worker);

@@ -1,0 +1,66 @@
+/*
+ * Commands that have been sent to one queue and not yet waited for. A driver may submit them as
+ * one, so together they keep to half a budget, or else there is only one. To land them is to
+ * wait for them all, and to learn and report what each took.
+ */
+#ifndef WORKER_BATCH_H
+#define WORKER_BATCH_H
+
+#include "worker/calibration.h"
+#include "worker/command.h"
+
+#define BATCH_COMMANDS 16
+
+/* The terms of the turn in hand, and its commands so far. */
+struct turn {
+	struct worker_turn terms;
+	uint32_t slice_count;
+	struct worker_slice slices[TURN_SLICES];
+};
+
+/* A command, as its class of slices sees it. */
+struct flight {
+	const char *name;
+	uint64_t class_key; /* 0 for a command that is never cut, and takes no time to speak of */
+	struct slice slice;
+
+	struct pending pending;
+	struct worker_slice *record;
+};
+
+/* The caller fills in the first block, and zeros the rest. */
+struct batch {
+	struct commander *commander;
+	struct calibration *calibration;
+	struct turn *turn;
+	bool aside; /* on the queue for transfers that overlap kernels */
+
+	struct flight flights[BATCH_COMMANDS];
+	uint32_t count;
+	uint64_t room_ns;
+	bool has_kernel;
+	uint64_t landings;
+};
+
+/* Whether the command may be added now. If not, the batch has to land first. */
+bool batch_admits(const struct batch *batch, enum slice_kind kind, const struct flight *flight);
+
+int batch_add(struct batch *batch, const struct command *command, const struct flight *flight,
+	      struct clq_error *err);
+
+/* Whether landing would not have to wait. */
+bool batch_has_ended(const struct batch *batch);
+
+/* Unless it returns CLQ_EDEVICE, nothing is left running, even after a failure. */
+int batch_land(struct batch *batch, struct clq_error *err);
+
+/* What landings will be once all that has been added so far has landed. */
+static inline uint64_t batch_mark(const struct batch *batch)
+{
+	return batch->landings + (batch->count > 0);
+}
+
+/* Lands it, and fails with CLQ_EDEVICE unless every kernel so far has run to its end. */
+int batch_check(struct batch *batch, struct clq_error *err);
+
+#endif
