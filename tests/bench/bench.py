@@ -19,7 +19,11 @@ def main():
     parser.add_argument("--only", default="", help="the rows to run, as a regular expression")
     parser.add_argument("--peers", default=".", help="likewise the peers; empty for none")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    parser.add_argument("--watchdog-ms", help="as if the device had a watchdog of this length")
+    parser.add_argument("--tune", action="store_true", help="run `clq calibrate` first")
     options = parser.parse_args()
+    if options.watchdog_ms:
+        service.SETTINGS["watchdog_ms"] = options.watchdog_ms
     report = {}
 
     def note(name, value, text=None):
@@ -33,6 +37,8 @@ def main():
         note("cores", os.cpu_count())
         if not operands.gpu:
             note("OpenBLAS kernels", peers.openblas_core())
+        if options.tune:
+            print(daemon.clq("calibrate", timeout=600).stdout)
         for name, make in operands.rows():
             if re.search(options.only, name):
                 row = speed.row_measure(operands.conn, make(), options.peers)

@@ -1,12 +1,26 @@
-"""The libraries that clq is compared with. Each gives a function that does the work a number
-of times and returns when it is done, with the operands already where the library wants them."""
+"""The libraries that clq is compared with, their operands already where they want them."""
 
+import collections
 import ctypes as c
 import ctypes.util
 import functools
 import time
 
 import numpy as np
+
+# run(count) does the work so many times, and returns when it is done. result() fetches the last.
+Peer = collections.namedtuple("Peer", "run result")
+
+
+def _peer(compute, finish=lambda: None, fetch=lambda result: result):
+    last = [None]
+
+    def run(count):
+        for _ in range(count):
+            last[0] = compute()
+        finish()
+
+    return Peer(run, lambda: fetch(last[0]))
 
 
 @functools.cache
@@ -24,35 +38,31 @@ def _torch():
 def _on_cuda(function, *arrays):
     torch = _torch()
     tensors = [torch.from_numpy(array).cuda() for array in arrays]
-
-    def run(count):
-        for _ in range(count):
-            function(torch, *tensors)
-        torch.cuda.synchronize()
-
-    return run
+    return _peer(
+        lambda: function(torch, *tensors), torch.cuda.synchronize, lambda x: x.cpu().numpy()
+    )
 
 
 def matmul(gpu, a, b):
     peers = {"CLBlast": _clblast(gpu, a, b)}
     if not gpu:
         out = np.empty((a.shape[0], b.shape[1]), a.dtype)
-        peers["OpenBLAS"] = lambda count: [np.matmul(a, b, out=out) for _ in range(count)]
+        peers["OpenBLAS"] = _peer(lambda: np.matmul(a, b, out=out))
     elif _torch():
         peers["cuBLAS"] = _on_cuda(lambda _, a, b: a @ b, a, b)
-    return {name: run for name, run in peers.items() if run}
+    return {name: peer for name, peer in peers.items() if peer}
 
 
 def conv(gpu, x, w, stride=1, pad=0, groups=1):
     def run(torch, x, w):
-        torch.nn.functional.conv2d(x, w, None, stride, pad, 1, groups)
+        return torch.nn.functional.conv2d(x, w, None, stride, pad, 1, groups)
 
     return {"cuDNN": _on_cuda(run, x, w)} if gpu and _torch() else {}
 
 
 def reduce(gpu, kind, x, axis):
     if not gpu:
-        return {"NumPy": lambda count: [getattr(x, kind)(axis) for _ in range(count)]}
+        return {"NumPy": _peer(lambda: getattr(x, kind)(axis))}
     return {"PyTorch": _on_cuda(lambda _, x: getattr(x, kind)(axis), x)} if _torch() else {}
 
 
@@ -83,10 +93,15 @@ class _OpenCL:
 
 class _Buffer:
     def __init__(self, opencl, array):
-        copy_host_ptr, self.cl = c.c_uint64(1 << 5), opencl.cl
+        copy_host_ptr, self.cl, self.queue = c.c_uint64(1 << 5), opencl.cl, opencl.queue
         size, data = c.c_size_t(array.nbytes), c.c_void_p(array.ctypes.data)
         made = self.cl.clCreateBuffer(opencl.context, copy_host_ptr, size, data, None)
         self._as_parameter_ = c.c_void_p(made)
+
+    def read(self, array):
+        whole = c.c_size_t(0), c.c_size_t(array.nbytes), array.ctypes
+        assert self.cl.clEnqueueReadBuffer(self.queue, self, 1, *whole, 0, None, None) == 0
+        return array
 
     def __del__(self):
         self.cl.clReleaseMemObject(self)
@@ -124,14 +139,14 @@ def _clblast(gpu, a, b):
 
     sizes = map(c.c_size_t, (m, n, k))
     arguments = [row_major, *transposes, *sizes, scalar(1), *operand(a), *operand(b), scalar(0)]
-    arguments += [*operand(np.zeros((m, n), a.dtype)), c.byref(opencl.queue), None]
+    out = np.zeros((m, n), a.dtype)
+    on_device, *layout = operand(out)
+    arguments += [on_device, *layout, c.byref(opencl.queue), None]
 
-    def run(count):
-        for _ in range(count):
-            assert getattr(library, f"CLBlast{letter}gemm")(*arguments) == 0
-        assert opencl.cl.clFinish(opencl.queue) == 0
+    def compute():
+        assert getattr(library, f"CLBlast{letter}gemm")(*arguments) == 0
 
-    return run
+    return _peer(compute, lambda: opencl.cl.clFinish(opencl.queue), lambda _: on_device.read(out))
 
 
 def unsliced(gpu, source, name, steps, local_size, state, *others):
@@ -154,6 +169,5 @@ def unsliced(gpu, source, name, steps, local_size, state, *others):
         assert cl.clEnqueueNDRangeKernel(opencl.queue, kernel, 1, None, *sizes, 0, None, None) == 0
         assert cl.clFinish(opencl.queue) == 0
     seconds = time.perf_counter() - start
-    whole = size(0), size(state.nbytes), state.ctypes
-    assert cl.clEnqueueReadBuffer(opencl.queue, values[0], 1, *whole, 0, None, None) == 0
+    values[0].read(state)
     return seconds

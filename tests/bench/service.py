@@ -18,11 +18,12 @@ import clq  # isort: skip (`support` makes it importable)
 
 BUDGET_MS = 8
 ENDLESS = 10**9
+SETTINGS = {"budget_ms": BUDGET_MS}
 
 
 @contextlib.contextmanager
 def started(**settings):
-    with Daemon(**{"budget_ms": BUDGET_MS, **settings}) as daemon:
+    with Daemon(**{**SETTINGS, **settings}) as daemon:
         yield daemon, Operands(daemon.connect())
 
 
@@ -83,8 +84,13 @@ def transfers():
         a, b, out = (operands.random((order, order), "f32") for _ in range(3))
         for array in (a, b, out):
             conn.changed(array)
-        host_ms = median_ms(lambda: conn.matmul(a, b, out=out))
-        operands.product_check(a, b, out)
+
+        def check_and_change():
+            operands.product_check(a, b, out)
+            a[:, 0] += 1
+            b[0] -= 1
+
+        host_ms = median_ms(lambda: conn.matmul(a, b, out=out), check_and_change)
         return {"resident_ms": resident_ms, "host_ms": host_ms, "ratio": host_ms / resident_ms}
 
 

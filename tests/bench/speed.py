@@ -21,15 +21,20 @@ DEEPBENCH = [
 ]
 SHORT_MS = 1
 CHAIN = 100
+SMALL_BYTES = 1 << 16
+LEAST_RUNS, MOST_RUNS, ENOUGH_S = 3, 15, 2
 
 
-def median_ms(run, repeats=5):
-    """After one run that is not counted. Runs that take seconds are repeated less."""
+def median_ms(run, check=lambda: None):
+    """After one run that is not counted. Slow runs are repeated less, and `check` follows each."""
     times = []
-    while len(times) <= repeats and sum(times[1:]) < 2:
+    while len(times) <= MOST_RUNS and (len(times) <= LEAST_RUNS or sum(times[1:]) < ENOUGH_S):
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
+        check()
+        if times[-1] > ENOUGH_S and len(times) > 1:
+            break
     return 1e3 * statistics.median(times[1:])
 
 
@@ -64,6 +69,7 @@ class Operands:
         a, b = self.random((m, k), dtype, orders[0]), self.random((k, n), dtype, orders[1])
         out = self.conn.zeros((m, n), a.dtype)
         return Job(
+            out,
             lambda to, **more: to.matmul(a, b, out=out, **more),
             lambda: self.product_check(a, b, out),
             lambda: peers.matmul(self.gpu, a, b),
@@ -75,6 +81,7 @@ class Operands:
         side = (image[1] + 2 * options.get("pad", 0) - filters[2]) // options.get("stride", 1) + 1
         out = self.conn.zeros((batch, filters[0], side, side), x.dtype)
         return Job(
+            out,
             lambda to, **more: to.conv(x, w, out=out, **options, **more),
             lambda: Case("conv", x[[0, -1]], w, **options).check(out[[0, -1]]),
             lambda: peers.conv(self.gpu, x, w, **options),
@@ -88,6 +95,7 @@ class Operands:
         # 270 u times the sum of the sizes, whose mean is below 1.
         bound = 270 * 2.0**-24 * (x.size / want.size if kind == "sum" else 1)
         return Job(
+            out,
             lambda to, **more: to.reduce(kind, x, axis, out=out, **more),
             lambda: np.testing.assert_allclose(out, want, rtol=0, atol=bound),
             lambda: peers.reduce(self.gpu, kind, x, axis),
@@ -116,8 +124,8 @@ class Operands:
 class Job:
     """`add` puts it on a connection or a chain. `work` is its flops, or a reduction's bytes."""
 
-    def __init__(self, add, check, peers, work):
-        self.add, self.check, self.peers, self.work = add, check, peers, work
+    def __init__(self, out, add, check, peers, work):
+        self.out, self.add, self.check, self.peers, self.work = out, add, check, peers, work
 
     def resident(self, conn):
         """Runs it once into host memory, checks that, and gives it as a chain that stays put."""
@@ -128,26 +136,54 @@ class Job:
         return chain
 
 
+def witnessed(conn, job, count):
+    """The chain to time, and the array that it leaves on the host as evidence of its result.
+
+    That is the output where fetching it costs little. A large one of a single run stays on the
+    device, and its mean is taken there. job.out holds the checked result, and so the right bits.
+    """
+    chain = conn.chain()
+    if count > 1 or job.out.nbytes <= SMALL_BYTES:
+        return chain, job.add(chain)
+    mean = conn.reduce("mean", job.out, out=conn.zeros((), job.out.dtype))
+    return chain, chain.reduce("mean", job.add(chain, intermediate=True), out=mean)
+
+
+def peer_ms(peer, count, right):
+    ms = median_ms(functools.partial(peer.run, count)) / count
+    got, want = (
+        np.ravel(x)[:: 1 + right.size // 99_991].astype("c16") for x in (peer.result(), right)
+    )
+    assert np.linalg.norm(got - want) <= 1e-3 * np.linalg.norm(want), "the peer's result differs"
+    return ms
+
+
 def row_measure(conn, job, peer_pattern):
-    chain, infos = job.resident(conn), []
+    trial = job.resident(conn).submit()
+    trial.wait()
+    count = CHAIN if trial.info().kernel_ns < SHORT_MS * 1e6 else 1
+    chain, evidence = witnessed(conn, job, count)
+    right, jobs, result = evidence.tobytes(), [], job.out.copy()
 
-    def run(count):
-        submitted = chain.submit(count)
-        submitted.wait()
-        infos.append(submitted.info())
+    def run():
+        jobs.append(chain.submit(count))
+        jobs[-1].wait()
 
-    run(1)
-    count = CHAIN if infos[-1].kernel_ns < SHORT_MS * 1e6 else 1
-    ms = median_ms(lambda: run(count)) / count
+    def check():
+        assert evidence.tobytes() == right, "a timed run gave other bits than the checked one"
+        evidence[...] = np.nan
+
+    check()
+    ms = median_ms(run, check) / count
     found = job.peers() if peer_pattern else {}
     return {
-        "rung": infos[-1].rung,
+        "rung": trial.info().rung,
         "chain": count,
         "ms": ms,
-        "kernel_ms": statistics.median(info.kernel_ns for info in infos[2:]) / 1e6 / count,
+        "kernel_ms": statistics.median(each.info().kernel_ns for each in jobs[1:]) / 1e6 / count,
         "giga_per_s": job.work / ms / 1e6,
         "peers_ms": {
-            name: median_ms(functools.partial(peer, count)) / count
+            name: peer_ms(peer, count, result)
             for name, peer in found.items()
             if re.search(peer_pattern, name)
         },
