@@ -88,6 +88,23 @@ struct direct_args {
 	u32 finishes;
 };
 
+/* The rows of A, or the columns of B. */
+struct narrow_side {
+	u32 lines, tiles;
+	u32 stride[3]; /* from line to line in the operand, the output and the addend */
+	u32 depth_stride, conjugate;
+};
+
+struct narrow_args {
+	struct finish_args finish; /* its sweep has only the walk, over the batches */
+	struct walk operands;	   /* where a batch of A and of B begins */
+	struct narrow_side a, b;
+	struct chains chains;
+	u32 batches;
+	u32 finishes;
+	u32 unused;
+};
+
 struct pad_axis {
 	/* Padded index p reads coordinate origin + p / period * jump + p % period * step. */
 	i64 origin, jump, step;

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Each candidate tile runs a job of this length a few times. */
+#define TUNING_S 0.06
+
 static const struct {
 	const struct workload *workload;
 	uint32_t last_dtype;
@@ -20,15 +23,30 @@ int survey_configure(struct survey *survey, const struct args *args, const char 
 	return rc ? rc : task_dtype_option(args, &survey->only_dtype, err);
 }
 
+/* Products have tiles for f32 and for f64, which the other dtypes share. */
+static int tiles_tune(const struct survey *survey, struct task_setup setup,
+		      const struct workload *workload, uint32_t dtype, struct clq_error *err)
+{
+	struct workload_result result;
+
+	if (!survey->tunes || workload == &workload_mean ||
+	    !(survey->only_dtype || dtype == CLQ_F32 || dtype == CLQ_F64))
+		return 0;
+	setup.options.flags |= CLQ_JOB_TUNE;
+	return workload_run_for(workload, dtype, TUNING_S, &setup, &result, err);
+}
+
 static int trial_run(struct survey *survey, const struct task_setup *setup,
 		     const struct workload *workload, uint32_t dtype, struct clq_error *err)
 {
 	struct workload_result result;
-	int rc =
-		survey->seconds > 0
-			? workload_run_for(workload, dtype, survey->seconds, setup, &result, err)
-			: workload_run(workload, dtype, workload->least_scale, setup, &result, err);
+	int rc = tiles_tune(survey, *setup, workload, dtype, err);
 
+	if (!rc)
+		rc = survey->seconds > 0 ? workload_run_for(workload, dtype, survey->seconds, setup,
+							    &result, err)
+					 : workload_run(workload, dtype, workload->least_scale,
+							setup, &result, err);
 	if (rc == CLQ_ECANCELLED || failure_status(rc) > STATUS_FAILED)
 		return rc;
 	/* Which device a name means is the daemon's business, so a lack of f64 shows only here. */

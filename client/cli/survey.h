@@ -8,6 +8,7 @@ struct survey {
 	struct task_setup setup; /* connected; a device in its options narrows the survey */
 	uint32_t only_dtype;	 /* or CLQ_NONE */
 	double seconds;		 /* for each trial; 0 runs the smallest size */
+	bool tunes;		 /* the tiles, before each trial that they matter to */
 
 	/* Hears of each trial. result is NULL if it failed. */
 	void (*report)(struct survey *survey, const struct workload *workload, uint32_t dtype,

@@ -200,7 +200,7 @@ int workload_run_for(const struct workload *workload, uint32_t dtype, double sec
 	struct task_setup trial = *setup;
 	int64_t tried = workload->least_scale, most = scale_grow(workload, dtype, tried, INFINITY);
 
-	trial.options.flags &= ~(uint32_t)CLQ_JOB_VERIFY;
+	trial.options.flags &= ~(uint32_t)(CLQ_JOB_VERIFY | CLQ_JOB_TUNE);
 	for (;; tried = scale_grow(workload, dtype, tried, TRIAL_GROWTH)) {
 		int64_t scale;
 		double share;

@@ -22,7 +22,7 @@ module clq
       enumerator :: CLQ_REDUCE_LOGSUMEXP
       enumerator :: CLQ_REDUCE_KEEPDIMS = 1
       enumerator :: CLQ_PRIORITY_LOW = -1, CLQ_PRIORITY_NORMAL, CLQ_PRIORITY_HIGH
-      enumerator :: CLQ_JOB_VERIFY = 1
+      enumerator :: CLQ_JOB_VERIFY = 1, CLQ_JOB_TUNE = 2
       enumerator :: CLQ_OP_GEMM = 1, CLQ_OP_CONV, CLQ_OP_REDUCE
       enumerator :: CLQ_LINK_INTERMEDIATE = 1
       enumerator :: CLQ_JOB_QUEUED = 0, CLQ_JOB_RUNNING, CLQ_JOB_DONE, CLQ_JOB_FAILED

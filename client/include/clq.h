@@ -258,6 +258,12 @@ enum clq_priority {
 enum clq_job_flags {
 	/* Checks the result on the host, and runs the job again if that fails. */
 	CLQ_JOB_VERIFY = 1,
+	/*
+	 * First times the job with each tile that its device could use, and saves the speeds for
+	 * later jobs to choose by. It takes effect for one product or convolution whose m, n and k
+	 * are at least 256.
+	 */
+	CLQ_JOB_TUNE = 2,
 };
 
 struct clq_job_options {

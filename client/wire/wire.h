@@ -156,6 +156,8 @@ struct wire_op {
 	};
 };
 
+#define WIRE_SUBMIT_TUNE 1u /* CLQ_JOB_TUNE */
+
 /* op_count ops of op_size bytes each follow at offset size. They run in order, repeat times. */
 struct wire_submit {
 	uint32_t size;
@@ -166,6 +168,8 @@ struct wire_submit {
 	uint64_t budget_ns;
 	char device[128]; /* both are terminated */
 	char label[128];
+	uint32_t flags; /* WIRE_SUBMIT_* */
+	uint32_t reserved;
 };
 
 /* Fields that a reader does not know are skipped, zero or not: they only inform. */

@@ -244,7 +244,8 @@ static void rate_learn(struct device *device, const struct ticket *ticket)
 {
 	double *rate = &device->cost_per_s[ticket->job.needs_f64];
 
-	if (!ticket->info.retries && !ticket->job.is_guest)
+	if (!ticket->info.retries && !ticket->job.is_guest &&
+	    !(ticket->job.head.flags & WIRE_SUBMIT_TUNE))
 		*rate = placement_learn_rate(
 			*rate, ticket->job.cost,
 			(double)(ticket->info.kernel_ns + ticket->info.transfer_ns) / NS_PER_S);

@@ -119,7 +119,8 @@ static void segment_send(struct runner *runner, struct segment *segment)
 void runner_admit(struct runner *runner, struct ticket *ticket)
 {
 	struct worker_job job = { (uint32_t)ticket->account->uid, ticket->job.head.op_count,
-				  ticket->job.head.repeat, ticket->checkpoint };
+				  ticket->job.head.repeat, ticket->checkpoint,
+				  .flags = ticket->job.head.flags };
 
 	if (!patience_ns(runner))
 		runner->waiting_since_ns = clock_now_ns();

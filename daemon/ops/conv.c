@@ -92,9 +92,8 @@ static struct product_size size_of(const int64_t *counts, int64_t k)
 
 	for (int i = 0; i < SPATIAL; i++)
 		n *= (double)counts[SPACE + i];
-	return (struct product_size){
-		groups, (double)counts[CHANNEL], n, (double)k, groups, groups
-	};
+	return (struct product_size){ groups, (double)counts[CHANNEL], n, (double)k, groups,
+				      groups, .gathered = true };
 }
 
 /* The input coordinates that so many outputs and taps reach over. */
@@ -120,7 +119,7 @@ static bool conv_choose(const struct wire_op *op, const struct device_caps *caps
 			 variant->local_size);
 	kernel_spec_init(offsets, &offsets_source, caps, CLQ_F32, variant->local_size);
 	kernel_spec_define(offsets, "ENTRIES", OFFSETS_PER_TILE);
-	return product_choose(op_dtype(op), &whole, true, caps, variant);
+	return product_choose(op_dtype(op), &whole, caps, variant);
 }
 
 static void conv_axes(struct plan *plan)
@@ -399,8 +398,7 @@ static void conv_probe(const struct variant *variant, struct wire_op *op)
 {
 	int64_t filters = MIN(variant->tiling.strip_m, 128) + 2;
 	int64_t length = MIN(variant->tiling.strip_n, 128) + 6;
-	int64_t channels =
-		(variant->tiling.direct ? PRODUCT_SHORTEST_SEGMENT : variant->tiling.step) / 3 + 2;
+	int64_t channels = product_probe_depth(variant) / 3 + 2;
 	uint32_t dtype = op_dtype(op);
 
 	op->flags = 0;

@@ -15,7 +15,7 @@ struct gemm {
 	struct wire_tensor a, b, c, out;
 	uint32_t batch_rank;
 	int64_t k; /* 0 if A and B are not to be read */
-	bool add;
+	bool add, probes;
 };
 
 static bool scalar_is_zero(struct clq_scalar x)
@@ -50,7 +50,8 @@ static struct gemm gemm_of(const struct wire_op *op)
 	struct gemm g = { .a = op->tensors[WIRE_IN0],
 			  .b = op->tensors[WIRE_IN1],
 			  .out = op->tensors[WIRE_OUT],
-			  .add = !scalar_is_zero(op->gemm.beta) };
+			  .add = !scalar_is_zero(op->gemm.beta),
+			  .probes = (op->flags & OP_PROBE) != 0 };
 
 	if (g.add)
 		g.c = op->tensors[WIRE_IN2];
@@ -75,9 +76,13 @@ static struct gemm gemm_of(const struct wire_op *op)
 /* counts has the batch axes, m and n. */
 static struct product_size size_of(const struct gemm *g, const int64_t *counts, int64_t k)
 {
-	struct product_size size = {
-		1, (double)counts[g->batch_rank], (double)counts[g->batch_rank + 1], (double)k, 1, 1
-	};
+	struct product_size size = { 1,
+				     (double)counts[g->batch_rank],
+				     (double)counts[g->batch_rank + 1],
+				     (double)k,
+				     1,
+				     1,
+				     .probes = g->probes };
 
 	for (uint32_t i = 0; i < g->batch_rank; i++) {
 		size.batches *= (double)counts[i];
@@ -93,7 +98,7 @@ static bool gemm_choose(const struct wire_op *op, const struct device_caps *caps
 	struct gemm g = gemm_of(op);
 	struct product_size whole = size_of(&g, g.out.shape, g.k);
 
-	return product_choose(op_dtype(op), &whole, false, caps, variant);
+	return product_choose(op_dtype(op), &whole, caps, variant);
 }
 
 static void gemm_axes(struct plan *plan)
@@ -208,13 +213,14 @@ static void gemm_lay_out(const struct plan *plan, struct panel *panel)
 		panel_transfer(panel, PHASE_DOWNLOAD, ARRAY_OUT, out);
 }
 
-/* Just past a tile on each side, and past a step or, so that finish runs, a segment. */
+/* Just past a tile on each side, and in depth. */
 static void gemm_probe(const struct variant *variant, struct wire_op *op)
 {
-	int64_t m = MIN(variant->tiling.strip_m, 128) + 5,
-		n = MIN(variant->tiling.strip_n, 128) + 3;
-	int64_t k =
-		variant->tiling.direct ? PRODUCT_SHORTEST_SEGMENT + 5 : variant->tiling.step + 5;
+	const struct tiling *tiling = &variant->tiling;
+	bool narrow = tiling->method == PRODUCT_NARROW;
+	int64_t m = MIN(narrow ? tiling->tile_m : tiling->strip_m, 128) + 5;
+	int64_t n = MIN(narrow ? tiling->tile_n : tiling->strip_n, 128) + 3;
+	int64_t k = product_probe_depth(variant) + 5;
 	uint32_t dtype = op_dtype(op);
 	double im = dtype_is_complex(dtype) ? 0.25 : 0;
 

@@ -36,6 +36,8 @@ void kernel_spec_define(struct kernel_spec *spec, const char *name, uint32_t val
 
 void kernel_spec_occupy(struct kernel_spec *spec, const struct device_caps *caps, uint32_t groups)
 {
+	/* No kernel reads this, but programs are told apart by their options. */
+	kernel_spec_define(spec, "GROUPS_PER_UNIT", groups);
 	size_t used = strlen(spec->options);
 
 	if (!caps->is_cpu)

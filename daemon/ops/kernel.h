@@ -2,6 +2,8 @@
 #ifndef OPS_KERNEL_H
 #define OPS_KERNEL_H
 
+#include "ops/tuning.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,7 +19,8 @@ struct device_caps {
 	uint32_t vector_floats;	    /* in a register */
 	uint32_t nvidia_capability; /* 90 for 9.0; 0 on other devices */
 	uint64_t local_bytes, max_alloc_bytes;
-	double flops; /* a rough peak, per second */
+	double flops;		     /* a rough peak, per second */
+	const struct tuning *tuning; /* may be NULL */
 };
 
 /* Its parameters are SLICE (see common.cl), a struct of args_bytes, and the arrays. */
@@ -28,8 +31,9 @@ struct kernel_source {
 };
 
 extern const struct kernel_source pack_source, multiply_gpu_source, multiply_cpu_source,
-	multiply_f16_source, multiply_f32_source, multiply_f64_source, direct_source, finish_source,
-	pad_source, offsets_source, reduce_rows_source, reduce_columns_source, reduce_fold_source;
+	multiply_f16_source, multiply_f32_source, multiply_f64_source, direct_source, narrow_source,
+	finish_source, pad_source, offsets_source, reduce_rows_source, reduce_columns_source,
+	reduce_fold_source;
 
 struct kernel_spec {
 	const struct kernel_source *source;

@@ -18,14 +18,23 @@
 #define PLAN_ARRAYS 10
 #define PANEL_PHASES 20
 
-/* How a product is tiled. All in real scalars. */
+/* In an op's flags, beside those of the wire: it is a variant's known-answer test. */
+#define OP_PROBE 0x20000000u
+
+enum product_method {
+	PRODUCT_PACKED,
+	PRODUCT_NARROW,
+	PRODUCT_DIRECT
+};
+
+/* How a product is tiled. All in real scalars, but for a narrow tile's sides, in elements. */
 struct tiling {
 	uint32_t tile_m, tile_n;
 	uint32_t strip_m, strip_n; /* of the packed operands; m and n are padded to these */
 	uint32_t deep;		   /* k is padded to this */
 	uint32_t step;
 	uint32_t packed_bytes; /* per scalar */
-	bool direct;
+	enum product_method method;
 };
 
 /* How a reduction's first pass divides its work. */
@@ -36,11 +45,19 @@ struct blocking {
 	uint32_t workers;    /* teams or items in a group */
 };
 
+/* Asks for a candidate tile in place of the best. The operation fills in the rest. */
+struct trial {
+	uint32_t candidate;
+	char key[TUNING_KEY_BYTES];
+	double flops; /* padding included */
+};
+
 /* A set of kernels that does an operation. Unused ones have no source. */
 struct variant {
 	char name[64]; /* with the op and the dtype, it identifies the variant */
 	enum rung rung;
 	uint32_t local_size;
+	struct trial *trial; /* while it is being chosen, if tuning asks for it */
 	struct kernel_spec kernels[VARIANT_KERNELS];
 	union {
 		struct tiling tiling;
@@ -90,6 +107,7 @@ struct phase {
 		struct pack_args pack;
 		struct multiply_args multiply;
 		struct direct_args direct;
+		struct narrow_args narrow;
 		struct finish_args finish;
 		struct pad_args pad;
 		struct offsets_args offsets;
@@ -116,7 +134,8 @@ struct probe_inputs {
 };
 
 struct op_ops {
-	/* Fills in a variant whose rung and local_size are set. False if there is none such. */
+	/* Fills in a variant whose rung, local_size and trial are set. False if there is none such.
+	 */
 	bool (*choose)(const struct wire_op *op, const struct device_caps *caps,
 		       struct variant *variant);
 	/* Calls plan_axis for each axis, the summed ones last. */

@@ -100,6 +100,7 @@ int probe_init(struct probe *probe, const struct wire_op *like, const struct var
 	op->tensors[WIRE_IN0].dtype = op_dtype(like);
 	op_ops_of(op)->probe(variant, op);
 	rc = op_result(op, &op->tensors[WIRE_OUT], err);
+	op->flags |= OP_PROBE;
 	for (enum wire_slot slot = WIRE_IN0; slot <= WIRE_OUT && !rc; slot++) {
 		tensor_make_dense(&op->tensors[slot]);
 		op->tensors[slot].buffer = UINT64_MAX - slot; /* no client's */

@@ -7,10 +7,14 @@
 
 #include <math.h>
 
-/* Changing any of these, or the shortest segment, changes results. */
+/* Changing any of these changes results. */
+#define SHORTEST_SEGMENT 256
 #define LONGEST_SEGMENT 16384
 #define ENOUGH_CHAINS 0x1p21 /* to occupy a large GPU */
 #define ENOUGH_SEGMENTS 1024
+/* Up to here, a launch to add up segments would cost more than they save. */
+#define SMALL_TERMS 2048
+#define SMALL_MULTIPLY_ADDS 0x1p27
 
 #define ENOUGH_TILES 128
 #define MANY_TILES 256
@@ -26,10 +30,18 @@ uint32_t product_segment(uint32_t dtype, const struct product_size *whole)
 	double terms = whole->k * dtype_parts(dtype);
 	uint32_t segment = LONGEST_SEGMENT;
 
-	while (segment > PRODUCT_SHORTEST_SEGMENT && sums * ceil(terms / segment) < ENOUGH_CHAINS &&
+	if (!whole->gathered && !whole->probes && terms <= SMALL_TERMS &&
+	    sums * terms <= SMALL_MULTIPLY_ADDS)
+		return SMALL_TERMS;
+	while (segment > SHORTEST_SEGMENT && sums * ceil(terms / segment) < ENOUGH_CHAINS &&
 	       2 * terms / segment <= ENOUGH_SEGMENTS)
 		segment /= 2;
 	return segment;
+}
+
+uint32_t product_probe_depth(const struct variant *variant)
+{
+	return variant->tiling.method == PRODUCT_PACKED ? variant->tiling.step : SHORTEST_SEGMENT;
 }
 
 static double padded(double x, uint32_t multiple)
@@ -47,7 +59,7 @@ void product_measure(const struct plan *plan, const struct product_size *whole,
 	double k = padded(panel->k * parts, tiling->deep), segments = ceil(k / segment);
 	double slab = panel->batches * m * n * real_bytes(dtype);
 
-	if (!tiling->direct) {
+	if (tiling->method == PRODUCT_PACKED) {
 		bytes[ARRAY_PACKED_A] = panel->batches_a * m * k * tiling->packed_bytes;
 		bytes[ARRAY_PACKED_B] = panel->batches_b * n * k * tiling->packed_bytes;
 	}
@@ -63,7 +75,7 @@ struct geometry {
 	uint32_t m, n, padded_depth;
 	uint32_t batches, segments;
 	struct chains chains;
-	bool direct_finishes;
+	bool multiply_finishes;
 };
 
 static struct geometry geometry_of(const struct plan *plan, const struct product *product)
@@ -119,7 +131,7 @@ static void pack_phase(const struct plan *plan, const struct product *product, b
 
 void product_pack(const struct plan *plan, const struct product *product, struct panel *panel)
 {
-	if (plan->variant->tiling.direct || product->k.count == 0)
+	if (plan->variant->tiling.method != PRODUCT_PACKED || product->k.count == 0)
 		return;
 	pack_phase(plan, product, false, panel);
 	if (!product->gathered)
@@ -200,7 +212,7 @@ static void direct_fill(const struct plan *plan, const struct product *product,
 	uint32_t columns = MIN(walk_run(&operands), walk_run(&outputs));
 
 	args->finish = product->finish;
-	args->finishes = g->direct_finishes;
+	args->finishes = g->multiply_finishes;
 	sweep_init(&args->finish.sweep, &outputs, columns);
 	sweep_init(&args->sweep, &operands, columns);
 	args->chains = g->chains;
@@ -220,13 +232,44 @@ static void direct_fill(const struct plan *plan, const struct product *product,
 		sweep_tile(&args->sweep, plan->variant->local_size, elements, COLUMNS_PER_ITEM);
 }
 
+static struct narrow_side narrow_side_of(const struct product_axis *lines, uint32_t tile)
+{
+	return (struct narrow_side){ .lines = lines->count,
+				     .tiles = (uint32_t)divide_up(lines->count, tile),
+				     .stride = { lines->a + lines->b, lines->out, lines->addend } };
+}
+
+static void narrow_fill(const struct plan *plan, const struct product *product,
+			const struct geometry *g, struct phase *phase)
+{
+	struct narrow_args *args = &phase->args.narrow;
+
+	args->finish = product->finish;
+	for (const struct product_axis *axis = product->batch;
+	     axis < product->batch + product->batch_rank; axis++) {
+		walk_add(&args->operands, axis->count, axis->a, axis->b, 0);
+		walk_add(&args->finish.sweep.row, axis->count, 0, axis->out, axis->addend);
+	}
+	args->a = narrow_side_of(&product->m, plan->variant->tiling.tile_m);
+	args->a.depth_stride = product->k.a;
+	args->a.conjugate = product->conjugate_a;
+	args->b = narrow_side_of(product->column, plan->variant->tiling.tile_n);
+	args->b.depth_stride = product->k.b;
+	args->b.conjugate = product->conjugate_b;
+	args->chains = g->chains;
+	args->batches = g->batches;
+	args->finishes = g->multiply_finishes;
+	phase->tiles = (uint64_t)args->a.tiles * args->b.tiles * g->batches * g->segments;
+}
+
 static void multiply_phase(const struct plan *plan, const struct product *product,
 			   const struct geometry *g, struct panel *panel)
 {
 	const struct tiling *tiling = &plan->variant->tiling;
+	bool packed = tiling->method == PRODUCT_PACKED;
 	const uint8_t arrays[KERNEL_ARRAYS] = {
-		tiling->direct ? ARRAY_A : ARRAY_PACKED_A,
-		tiling->direct && !product->gathered ? ARRAY_B : ARRAY_PACKED_B,
+		packed ? ARRAY_PACKED_A : ARRAY_A,
+		packed || product->gathered ? ARRAY_PACKED_B : ARRAY_B,
 		ARRAY_OFFSETS,
 		ARRAY_SUMS,
 		ARRAY_ADDEND,
@@ -234,12 +277,14 @@ static void multiply_phase(const struct plan *plan, const struct product *produc
 	};
 	struct phase *phase = panel_kernel(panel, KERNEL_MULTIPLY, arrays);
 
-	(tiling->direct ? direct_fill : tiled_fill)(plan, product, g, phase);
+	(packed				    ? tiled_fill
+	 : tiling->method == PRODUCT_NARROW ? narrow_fill
+					    : direct_fill)(plan, product, g, phase);
 	phase->steps = (uint32_t)divide_up(MIN(g->padded_depth, product->segment), tiling->step);
 	if (g->segments == 1 || g->chains.depth % product->segment == 0)
 		return;
 	phase->light_tiles = (uint64_t)divide_up((int64_t)phase->tiles, g->segments);
-	if (tiling->direct || phase->light_tiles < MANY_TILES)
+	if (!packed || phase->light_tiles < MANY_TILES)
 		return;
 	/* Much work in a short last segment would make many short slices, so it is paced apart. */
 	struct phase *last = panel_kernel(panel, KERNEL_MULTIPLY, arrays);
@@ -282,10 +327,10 @@ void product_multiply(const struct plan *plan, const struct product *product, st
 
 	int64_t end = (product->k_start + product->k.count) * g.parts;
 
-	g.direct_finishes = plan->variant->tiling.direct && product->last && g.segments &&
-			    end <= product->segment;
+	g.multiply_finishes = plan->variant->tiling.method != PRODUCT_PACKED && product->last &&
+			      g.segments && end <= product->segment;
 	if (g.segments)
 		multiply_phase(plan, product, &g, panel);
-	if (!g.direct_finishes && (product->last || end % product->segment == 0))
+	if (!g.multiply_finishes && (product->last || end % product->segment == 0))
 		finish_phase(plan, product, &g, panel);
 }

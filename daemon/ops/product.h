@@ -10,8 +10,6 @@
 #define PRODUCT_BATCH_AXES (CLQ_MAX_RANK - 2)
 #define PRODUCT_COLUMN_AXES (1 + CLQ_MAX_CONV_AXES)
 
-#define PRODUCT_SHORTEST_SEGMENT 256
-
 enum product_array {
 	ARRAY_A,
 	ARRAY_B,
@@ -36,13 +34,17 @@ enum product_kernel {
 struct product_size {
 	double batches, m, n, k;
 	double batches_a, batches_b; /* fewer, where they broadcast */
+	bool gathered, probes;
 };
 
 /* The real terms in a segment of the whole product. It fixes the order of additions. */
 uint32_t product_segment(uint32_t dtype, const struct product_size *whole);
 
+/* A self-test goes past so many terms: a step or, where finish might not run, a segment. */
+uint32_t product_probe_depth(const struct variant *variant);
+
 /* Picks the tiling and the kernels, but for a gathered product's pad and offsets. */
-bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathered,
+bool product_choose(uint32_t dtype, const struct product_size *whole,
 		    const struct device_caps *caps, struct variant *variant);
 
 /* Sets the sizes of the packed operands, the sums and the carry. */

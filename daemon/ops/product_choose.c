@@ -1,6 +1,6 @@
 /* Which kernels and tiles a product gets. No choice here changes a rung's results. */
 #include "ops/arith.h"
-#include "ops/product.h"
+#include "ops/tiles.h"
 #include "wire/tensor.h"
 
 #include <math.h>
@@ -9,20 +9,17 @@
 /* A step of a 128 x 128 tile is then about 1 MFLOP. */
 #define STEP_TERMS 32
 
-struct gpu_tile {
-	uint32_t real_bytes; /* 0 suits both */
-	uint32_t tile_m, tile_n, item_m, item_n, deep;
-	uint32_t groups_per_unit;
-	double speed; /* against the first of its type */
-};
+/* A rough model of a GPU: the share of its peak that each method reaches, and what else it pays. */
+#define PACKED_SHARE 0.7
+#define NARROW_SHARE 0.1
+#define DIRECT_SHARE 0.03
+#define FLOPS_PER_BYTE 16
+#define LAUNCH_S 20e-6
+#define DIRECT_TERM_S 100e-9 /* a chain waits for its loads */
+#define NARROW_TILE_TERMS 32 /* what beginning and ending a tile costs */
 
-static const struct gpu_tile gpu_tiles[] = {
-	{ 4, 128, 128, 8, 8, 16, 2, 1 }, { 4, 64, 128, 4, 8, 16, 2, 0.8 },
-	{ 8, 128, 64, 8, 4, 8, 2, 1 },	 { 0, 64, 64, 4, 4, 8, 4, 0.6 },
-	{ 0, 256, 16, 4, 4, 8, 4, 0.5 }, { 0, 16, 256, 4, 4, 8, 4, 0.5 },
-	{ 0, 32, 32, 4, 4, 8, 16, 1 },	 { 0, 16, 16, 4, 4, 8, 16, 1 },
-	{ 0, 8, 8, 4, 4, 8, 16, 1 },
-};
+/* A smaller product says too little about a tile. */
+#define LEAST_TRIAL_LENGTH 256
 
 uint32_t light_tile_elements(const struct variant *variant)
 {
@@ -44,139 +41,182 @@ uint32_t pack_deep(const struct variant *variant, uint32_t width)
 				     width);
 }
 
-static uint64_t gpu_local_bytes(const struct gpu_tile *tile, const struct variant *variant)
+static void packed_choose(const struct tile_need *need, struct variant *variant)
 {
-	uint32_t narrow = MIN(tile->tile_m, tile->tile_n);
-	uint64_t multiply = UINT64_C(2) * tile->deep * (tile->tile_m + tile->tile_n);
-	uint64_t pack = (uint64_t)pack_deep(variant, narrow) * (narrow + 1);
+	const uint32_t widths[] = {
+		[KERNEL_PACK_A] = variant->tiling.strip_m, [KERNEL_PACK_B] = variant->tiling.strip_n
+	};
 
-	return MAX(multiply, pack) * variant->tiling.packed_bytes;
-}
+	for (int i = KERNEL_PACK_A; i <= (need->whole->gathered ? KERNEL_PACK_A : KERNEL_PACK_B);
+	     i++) {
+		struct kernel_spec *spec = &variant->kernels[i];
 
-/* The sums that the busiest compute unit gets, padding included. */
-static double tile_cost(uint32_t dtype, const struct product_size *whole,
-			const struct device_caps *caps, uint32_t tile_m, uint32_t tile_n)
-{
-	double parts = dtype_is_complex(dtype) ? 2 : 1;
-	double segments = fmax(ceil(whole->k * parts / product_segment(dtype, whole)), 1);
-	double tiles = ceil(whole->m / tile_m) * ceil(whole->n * parts / tile_n) * whole->batches *
-		       segments;
-
-	return ceil(tiles / caps->compute_units) * tile_m * tile_n;
-}
-
-static const struct gpu_tile *gpu_tile_best(uint32_t dtype, const struct product_size *whole,
-					    const struct device_caps *caps,
-					    const struct variant *variant)
-{
-	const struct gpu_tile *best = NULL;
-	double best_cost = INFINITY;
-
-	for (const struct gpu_tile *t = gpu_tiles; t < gpu_tiles + COUNT_OF(gpu_tiles); t++) {
-		double cost = tile_cost(dtype, whole, caps, t->tile_m, t->tile_n) / t->speed;
-
-		if (t->tile_m / t->item_m * (t->tile_n / t->item_n) == variant->local_size &&
-		    (!t->real_bytes || t->real_bytes == variant->tiling.packed_bytes) &&
-		    gpu_local_bytes(t, variant) <= caps->local_bytes && cost < best_cost) {
-			best = t;
-			best_cost = cost;
-		}
+		kernel_spec_init(spec, &pack_source, need->caps, need->dtype, variant->local_size);
+		kernel_spec_define(spec, "WIDTH", widths[i]);
+		kernel_spec_define(spec, "STRIPS", pack_strips(variant, widths[i]));
+		kernel_spec_define(spec, "MATRIX", variant->rung == RUNG_MATRIX);
+		kernel_spec_define(spec, "DEEP", pack_deep(variant, widths[i]));
 	}
-	return best;
 }
 
-static bool gpu_choose(uint32_t dtype, const struct product_size *whole,
-		       const struct device_caps *caps, struct variant *variant)
+/* Packed operands are all reals, so one build serves f16, f32 and c64. */
+static struct kernel_spec *multiply_begin(const struct tile_need *need,
+					  const struct kernel_source *source,
+					  struct variant *variant)
 {
 	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
-	struct tiling *tiling = &variant->tiling;
-	const struct gpu_tile *tile = gpu_tile_best(dtype, whole, caps, variant);
+	uint32_t reals = dtype_needs_f64(need->dtype) ? CLQ_F64 : CLQ_F32;
 
-	if (!tile)
-		return false;
-	tiling->tile_m = tiling->strip_m = tile->tile_m;
-	tiling->tile_n = tiling->strip_n = tile->tile_n;
-	tiling->deep = tile->deep;
-	spec->source = &multiply_gpu_source;
-	kernel_spec_occupy(spec, caps, tile->groups_per_unit);
-	kernel_spec_define(spec, "TILE_M", tile->tile_m);
-	kernel_spec_define(spec, "TILE_N", tile->tile_n);
+	kernel_spec_init(spec, source, need->caps,
+			 variant->tiling.method == PRODUCT_PACKED ? reals : need->dtype,
+			 variant->local_size);
+	kernel_spec_define(spec, "STEP", variant->tiling.step);
+	kernel_spec_define(spec, "GATHER", need->whole->gathered);
+	return spec;
+}
+
+static void tile_take(const struct tile_need *need, const struct tile *tile,
+		      struct variant *variant)
+{
+	struct tiling *tiling = &variant->tiling;
+	bool cpu = variant->rung == RUNG_CPU;
+	struct kernel_spec *spec =
+		multiply_begin(need, cpu ? &multiply_cpu_source : &multiply_gpu_source, variant);
+
+	tiling->tile_m = tile->m;
+	tiling->tile_n = tile->n;
+	tiling->strip_m = cpu ? tile->item_m : tile->m;
+	tiling->strip_n = cpu ? tile->item_n : tile->n;
+	if (!cpu) {
+		tiling->deep = tile->deep;
+		kernel_spec_occupy(spec, need->caps, tile->groups_per_unit);
+		kernel_spec_define(spec, "TILE_M", tile->m);
+		kernel_spec_define(spec, "TILE_N", tile->n);
+	}
 	kernel_spec_define(spec, "ITEM_M", tile->item_m);
 	kernel_spec_define(spec, "ITEM_N", tile->item_n);
 	kernel_spec_define(spec, "DEEP", tile->deep);
-	kernel_spec_define(spec, "VECTOR", 16 / tiling->packed_bytes);
-	return true;
+	kernel_spec_define(spec, "VECTOR", tile->vector);
+	tile_name(tile, variant->name, sizeof(variant->name));
+	packed_choose(need, variant);
 }
 
-/* 6 x 2 vectors of sums fill 16 registers; 512-bit vectors come with 32, and take 6 x 4. */
-static void cpu_choose(const struct device_caps *caps, struct variant *variant)
+static double chain_terms(const struct tile_need *need)
 {
-	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
-	struct tiling *tiling = &variant->tiling;
-	uint32_t floats = caps->vector_floats >= 16 ? 16 : caps->vector_floats >= 8 ? 8 : 4;
-	uint32_t vector = floats * 4 / tiling->packed_bytes;
+	return fmin(need->whole->k * (dtype_is_complex(need->dtype) ? 2 : 1),
+		    product_segment(need->dtype, need->whole));
+}
 
-	tiling->strip_m = 6;
-	tiling->strip_n = vector * (floats == 16 ? 4 : 2);
-	tiling->tile_m = 768 / tiling->packed_bytes;
-	tiling->tile_n = 256;
-	spec->source = &multiply_cpu_source;
-	kernel_spec_define(spec, "ITEM_M", tiling->strip_m);
-	kernel_spec_define(spec, "ITEM_N", tiling->strip_n);
-	kernel_spec_define(spec, "DEEP", 256);
-	kernel_spec_define(spec, "VECTOR", vector);
+/* For the whole device, were every unit as busy as the busiest. */
+static double load_flops(const struct tile_need *need, double load)
+{
+	return 2 * load * chain_terms(need) * need->caps->compute_units;
+}
+
+static bool trial_choose(const struct tile_need *need, struct variant *variant)
+{
+	const struct product_size *whole = need->whole;
+	struct tile tile;
+
+	if ((variant->rung != RUNG_GPU && variant->rung != RUNG_CPU) ||
+	    fmin(fmin(whole->m, whole->n), whole->k) < LEAST_TRIAL_LENGTH ||
+	    !tile_candidate(need, variant->trial->candidate, &tile))
+		return false;
+	tile_key(need, &tile, variant->trial->key);
+	variant->trial->flops = load_flops(need, tile_cost(need, &tile));
+	tile_take(need, &tile, variant);
+	return true;
 }
 
 static const struct matrix_tile {
 	uint32_t dtype;
 	const struct kernel_source *source;
 	struct tiling tiling;
-	double speed; /* as in gpu_tiles */
+	double speed; /* as a tile's */
 } matrix_tiles[] = {
-	{ CLQ_F16, &multiply_f16_source, { 128, 256, 128, 256, 64, 64, 2, false }, 12 },
-	{ CLQ_F32, &multiply_f32_source, { 256, 128, 256, 128, 32, 32, 4, false }, 1.1 },
-	{ CLQ_F64, &multiply_f64_source, { 128, 128, 128, 128, 16, 32, 8, false }, 2.5 },
+	{ CLQ_F16, &multiply_f16_source, { 128, 256, 128, 256, 64, 64, 2, PRODUCT_PACKED }, 12 },
+	{ CLQ_F32, &multiply_f32_source, { 256, 128, 256, 128, 32, 32, 4, PRODUCT_PACKED }, 1.1 },
+	{ CLQ_F64, &multiply_f64_source, { 128, 128, 128, 128, 16, 32, 8, PRODUCT_PACKED }, 2.5 },
 };
 
-static bool matrix_choose(uint32_t dtype, const struct product_size *whole,
-			  const struct device_caps *caps, struct variant *variant)
+/* Tuning has no say here, as another rung may give other bits. */
+static bool matrix_choose(const struct tile_need *need, struct variant *variant)
 {
-	struct kernel_spec *spec = &variant->kernels[KERNEL_MULTIPLY];
 	const struct matrix_tile *tile = matrix_tiles;
+	struct kernel_spec *spec;
+	struct tile portable;
 
-	while (tile->dtype != dtype_real(dtype))
+	while (tile->dtype != dtype_real(need->dtype))
 		tile++;
-	if (caps->nvidia_capability != 90 || variant->local_size != 256)
+	if (need->caps->nvidia_capability != 90 || variant->local_size != 256 ||
+	    need->whole->gathered)
 		return false;
-	const struct gpu_tile *portable = gpu_tile_best(dtype, whole, caps, variant);
-
-	if (portable &&
-	    tile_cost(dtype, whole, caps, portable->tile_m, portable->tile_n) / portable->speed <
-		    tile_cost(dtype, whole, caps, tile->tiling.tile_m, tile->tiling.tile_n) /
-			    tile->speed)
+	if (tile_best(need, NULL, &portable) &&
+	    tile_cost(need, &portable) / portable.speed <
+		    tile_load(need, tile->tiling.tile_m, tile->tiling.tile_n) / tile->speed)
 		return false;
 	variant->tiling = tile->tiling;
-	spec->source = tile->source;
+	spec = multiply_begin(need, tile->source, variant);
 	spec->sm_90a = true;
-	kernel_spec_occupy(spec, caps, 1);
+	kernel_spec_occupy(spec, need->caps, 1);
 	kernel_spec_define(spec, "TILE_M", tile->tiling.tile_m);
 	kernel_spec_define(spec, "TILE_N", tile->tiling.tile_n);
 	kernel_spec_define(spec, "DEEP", tile->tiling.deep);
 	kernel_spec_define(spec, "PACKED_BYTES", tile->tiling.packed_bytes);
 	kernel_spec_define(spec, "STAGES", 4);
+	snprintf(variant->name, sizeof(variant->name), "%ux%u", tile->tiling.tile_m,
+		 tile->tiling.tile_n);
+	packed_choose(need, variant);
 	return true;
 }
 
-static void pack_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant,
-			enum product_kernel kernel, uint32_t width)
+/* Takes the best of a square, a tall and a wide tile, and returns the seconds that it would need.
+ */
+static double narrow_find(const struct tile_need *need, struct tiling *tiling)
 {
-	struct kernel_spec *spec = &variant->kernels[kernel];
+	uint32_t local = need->variant->local_size, side = 1u << bit_length(local) / 2;
+	uint32_t parts = dtype_is_complex(need->dtype) ? 2 : 1;
+	uint32_t bytes = parts * real_bytes(need->dtype);
+	const uint32_t heights[] = { side, 4 * side, side / 4 };
+	double least = INFINITY, terms = fmax(chain_terms(need), 1);
 
-	kernel_spec_init(spec, &pack_source, caps, dtype, variant->local_size);
-	kernel_spec_define(spec, "WIDTH", width);
-	kernel_spec_define(spec, "STRIPS", pack_strips(variant, width));
-	kernel_spec_define(spec, "MATRIX", variant->rung == RUNG_MATRIX);
-	kernel_spec_define(spec, "DEEP", pack_deep(variant, width));
+	for (size_t i = 0; i < COUNT_OF(heights) && side >= 4; i++) {
+		uint32_t m = heights[i], n = local / m;
+		uint32_t deep = MIN(side * (m == n ? 32 : 16) / bytes, local);
+		double seconds = load_flops(need, tile_load(need, m, n * parts)) /
+				 need->caps->flops / NARROW_SHARE * (1 + NARROW_TILE_TERMS / terms);
+
+		if (seconds < least &&
+		    (uint64_t)(m + n) * (deep * bytes + 16) <= need->caps->local_bytes) {
+			least = seconds;
+			*tiling = (struct tiling){
+				m, n, 1, 1, 1, deep * parts, real_bytes(need->dtype), PRODUCT_NARROW
+			};
+		}
+	}
+	return least;
+}
+
+/* Beyond one launch, and without what tuning knows: the method decides between rungs too. */
+static double packed_seconds(const struct tile_need *need)
+{
+	const struct product_size *whole = need->whole;
+	double scalars = (whole->batches_a * whole->m + whole->batches_b * whole->n) * whole->k;
+	double bytes = 2 * scalars * (double)dtype_size(need->dtype);
+	struct tile tile;
+
+	if (!tile_best(need, NULL, &tile))
+		return INFINITY;
+	return (load_flops(need, tile_cost(need, &tile)) / tile.speed / PACKED_SHARE +
+		bytes * FLOPS_PER_BYTE) /
+		       need->caps->flops +
+	       3 * LAUNCH_S;
+}
+
+static double direct_seconds(const struct tile_need *need)
+{
+	return fmax(load_flops(need, tile_load(need, 1, 1)) / need->caps->flops / DIRECT_SHARE,
+		    chain_terms(need) * DIRECT_TERM_S);
 }
 
 /* Whether tiles would be mostly padding or, on a large GPU, not worth the launches that pack. */
@@ -187,39 +227,56 @@ static bool is_thin(const struct product_size *size, const struct device_caps *c
 		size->batches * size->m * size->n * size->k <= 4096.0 * caps->compute_units);
 }
 
-bool product_choose(uint32_t dtype, const struct product_size *whole, bool gathered,
+/* Sets the tiling's method, and all of a narrow tiling. */
+static void method_choose(const struct tile_need *need, struct variant *variant)
+{
+	bool thin = is_thin(need->whole, need->caps);
+	struct tiling narrow;
+
+	if (variant->rung <= RUNG_GPU && !need->whole->gathered &&
+	    narrow_find(need, &narrow) < (thin ? direct_seconds : packed_seconds)(need))
+		variant->tiling = narrow;
+	else if (thin || variant->rung == RUNG_PLAIN)
+		variant->tiling.method = PRODUCT_DIRECT;
+}
+
+static void unpacked_take(const struct tile_need *need, struct variant *variant)
+{
+	const struct tiling *tiling = &variant->tiling;
+	bool narrow = tiling->method == PRODUCT_NARROW;
+	struct kernel_spec *spec =
+		multiply_begin(need, narrow ? &narrow_source : &direct_source, variant);
+
+	if (!narrow) {
+		snprintf(variant->name, sizeof(variant->name), "direct");
+		return;
+	}
+	kernel_spec_define(spec, "TILE_M", tiling->tile_m);
+	kernel_spec_define(spec, "TILE_N", tiling->tile_n);
+	snprintf(variant->name, sizeof(variant->name), "narrow %ux%u", tiling->tile_m,
+		 tiling->tile_n);
+}
+
+bool product_choose(uint32_t dtype, const struct product_size *whole,
 		    const struct device_caps *caps, struct variant *variant)
 {
-	struct kernel_spec *multiply = &variant->kernels[KERNEL_MULTIPLY];
-	struct tiling *tiling = &variant->tiling;
-	bool thin = is_thin(whole, caps);
+	const struct tile_need need = { dtype, whole, caps, variant };
+	struct tile tile;
 
-	if (variant->rung == RUNG_MATRIX && (thin || gathered))
-		return false;
-	*tiling = (struct tiling){ 1, 1, 1, 1, 1, STEP_TERMS, real_bytes(dtype), false };
-	tiling->direct = thin || variant->rung == RUNG_PLAIN;
-	/* The tiled kernels see only reals, so one build serves f16, f32 and c64. */
-	kernel_spec_init(multiply, &direct_source, caps,
-			 tiling->direct		  ? dtype
-			 : dtype_needs_f64(dtype) ? CLQ_F64
-						  : CLQ_F32,
-			 variant->local_size);
-	if (!tiling->direct && variant->rung == RUNG_CPU)
-		cpu_choose(caps, variant);
-	else if (!tiling->direct && !(variant->rung == RUNG_GPU ? gpu_choose : matrix_choose)(
-					    dtype, whole, caps, variant))
-		return false;
-	kernel_spec_define(multiply, "STEP", tiling->step);
-	kernel_spec_define(multiply, "GATHER", gathered);
+	variant->tiling =
+		(struct tiling){ 1, 1, 1, 1, 1, STEP_TERMS, real_bytes(dtype), PRODUCT_PACKED };
 	kernel_spec_init(&variant->kernels[KERNEL_FINISH], &finish_source, caps, dtype,
 			 variant->local_size);
-	if (tiling->direct) {
-		snprintf(variant->name, sizeof(variant->name), "direct");
-		return true;
-	}
-	snprintf(variant->name, sizeof(variant->name), "%ux%u", tiling->tile_m, tiling->tile_n);
-	pack_choose(dtype, caps, variant, KERNEL_PACK_A, tiling->strip_m);
-	if (!gathered)
-		pack_choose(dtype, caps, variant, KERNEL_PACK_B, tiling->strip_n);
+	if (variant->trial)
+		return trial_choose(&need, variant);
+	method_choose(&need, variant);
+	if (variant->rung == RUNG_MATRIX)
+		return variant->tiling.method == PRODUCT_PACKED && matrix_choose(&need, variant);
+	if (variant->tiling.method != PRODUCT_PACKED)
+		unpacked_take(&need, variant);
+	else if (tile_best(&need, caps->tuning, &tile))
+		tile_take(&need, &tile, variant);
+	else
+		return false;
 	return true;
 }

@@ -27,7 +27,8 @@ enum {
 #define LONG_AXIS 64
 #define COLUMN_BLOCK 256
 #define ENOUGH_LANES 65536 /* of all outputs together, to occupy a large GPU */
-#define MOST_LANES 1024
+#define MOST_LANES (FOLD_STEP_STATES * FOLD_STEP_STATES)
+#define LANE_STATES 32 /* a lane takes about so many, until there are enough lanes */
 
 static const struct kind {
 	uint32_t family;
@@ -149,13 +150,12 @@ static struct layout layout_of(const struct reduction *r, const int64_t *counts,
 	return layout;
 }
 
-/* About the square root of the states, so that the two folds are equally short. */
 static uint32_t fold_lanes(const struct reduction *r, uint32_t block)
 {
 	struct layout whole = layout_of(r, r->x.shape, block);
 	uint32_t lanes = 1;
 
-	while (whole.parts > FOLD_STEP_STATES && (double)lanes * lanes < whole.parts &&
+	while (whole.parts > FOLD_STEP_STATES && (double)lanes * LANE_STATES < whole.parts &&
 	       lanes < MOST_LANES && whole.outputs * lanes < ENOUGH_LANES)
 		lanes *= 2;
 	return lanes;
@@ -197,7 +197,7 @@ static bool reduce_choose(const struct wire_op *op, const struct device_caps *ca
 	uint32_t local = variant->local_size, team = MIN(local, 32),
 		 runs = cpu ? cpu_runs(&r, vector) : 1;
 
-	if (variant->rung == RUNG_MATRIX ||
+	if (variant->rung == RUNG_MATRIX || variant->trial ||
 	    (rows && team > 1 && (uint64_t)state_bytes(&r) * local > caps->local_bytes))
 		return false;
 	spec_init(partial, rows ? &reduce_rows_source : &reduce_columns_source, &r, caps, variant,
@@ -243,7 +243,7 @@ static void reduce_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 	if (lanes > 1)
 		bytes[ARRAY_LANES] = states * lanes;
 	if (layout_of(&r, r.x.shape, block).parts > MIN(panel.parts, FOLD_STEP_STATES))
-		bytes[ARRAY_CARRY] = states;
+		bytes[ARRAY_CARRY] = states * (double)divide_up(lanes, FOLD_STEP_STATES);
 }
 
 static void partial_phase(const struct plan *plan, const struct reduction *r,
@@ -300,10 +300,9 @@ static void states_locate(const struct reduction *r, const struct box *box, uint
 }
 
 static void fold_phase(const struct plan *plan, const struct fold_args *args, uint8_t from,
-		       struct panel *panel)
+		       uint8_t to, struct panel *panel)
 {
-	const uint8_t arrays[KERNEL_ARRAYS] = { from, args->lanes > 1 ? ARRAY_LANES : ARRAY_CARRY,
-						ARRAY_OUT };
+	const uint8_t arrays[KERNEL_ARRAYS] = { from, to, ARRAY_OUT };
 	struct phase *phase = panel_kernel(panel, KERNEL_FOLD, arrays);
 	uint32_t local = plan->variant->local_size;
 	int64_t chain = MAX(divide_up(args->parts, args->lanes), 1);
@@ -315,6 +314,20 @@ static void fold_phase(const struct plan *plan, const struct fold_args *args, ui
 	phase->steps = (uint32_t)divide_up(chain, FOLD_STEP_STATES);
 }
 
+/* Folds the lanes in one array into fewer, in a single step. */
+static void lanes_fold(const struct plan *plan, struct fold_args args, uint32_t lanes, uint8_t from,
+		       struct panel *panel)
+{
+	walk_add(&args.output, args.outputs, 1, 0, 0);
+	walk_add(&args.part, lanes, args.outputs, 0, 0);
+	args.parts = lanes;
+	args.states = lanes * args.outputs;
+	args.lanes = (uint32_t)divide_up(lanes, FOLD_STEP_STATES);
+	args.first = true;
+	args.last = args.lanes == 1;
+	fold_phase(plan, &args, from, from == ARRAY_LANES ? ARRAY_CARRY : ARRAY_LANES, panel);
+}
+
 static void fold_phases(const struct plan *plan, const struct reduction *r, const struct box *box,
 			const struct layout *layout, struct panel *panel)
 {
@@ -322,7 +335,6 @@ static void fold_phases(const struct plan *plan, const struct reduction *r, cons
 	double divisor = r->kind->averages ? fmax((double)r->count - plan->op->reduce.ddof, 0) : 1;
 	struct fold_args args = { .divisor = real_bits(r->x.dtype, divisor),
 				  .outputs = (uint32_t)layout->outputs,
-				  .lanes = 1,
 				  .end = r->kind->end };
 	struct fold_args first = args;
 
@@ -331,15 +343,11 @@ static void fold_phases(const struct plan *plan, const struct reduction *r, cons
 	first.first = panel->first;
 	first.last = panel->last && lanes == 1;
 	states_locate(r, box, block, &first);
-	fold_phase(plan, &first, ARRAY_STATES, panel);
-	if (lanes == 1 || !panel->last)
-		return;
-	walk_add(&args.output, args.outputs, 1, 0, 0);
-	walk_add(&args.part, lanes, args.outputs, 0, 0);
-	args.parts = lanes;
-	args.states = lanes * args.outputs;
-	args.first = args.last = true;
-	fold_phase(plan, &args, ARRAY_LANES, panel);
+	fold_phase(plan, &first, ARRAY_STATES, lanes > 1 ? ARRAY_LANES : ARRAY_CARRY, panel);
+	if (panel->last && lanes > 1)
+		lanes_fold(plan, args, lanes, ARRAY_LANES, panel);
+	if (panel->last && lanes > FOLD_STEP_STATES)
+		lanes_fold(plan, args, lanes / FOLD_STEP_STATES, ARRAY_CARRY, panel);
 }
 
 static void reduce_lay_out(const struct plan *plan, struct panel *panel)

@@ -23,6 +23,8 @@ EMBED(text_f32, "product/hopper/f32.cl");
 EMBED(text_f64, "product/hopper/f64.cl");
 EMBED(text_multiply_hopper, "product/hopper/multiply.cl");
 EMBED(text_output, "product/output.cl");
+EMBED(text_element, "product/element.cl");
+EMBED(text_narrow, "product/narrow.cl");
 EMBED(text_direct, "product/direct.cl");
 EMBED(text_finish, "product/finish.cl");
 EMBED(text_pad, "conv/pad.cl");
@@ -47,7 +49,10 @@ SOURCE(multiply_f32_source, "multiply", multiply_args, 4, text_chains, text_pipe
        text_multiply_hopper);
 SOURCE(multiply_f64_source, "multiply", multiply_args, 4, text_chains, text_pipeline, text_f64,
        text_multiply_hopper);
-SOURCE(direct_source, "direct", direct_args, 6, text_chains, text_output, text_direct);
+SOURCE(direct_source, "direct", direct_args, 6, text_chains, text_output, text_element,
+       text_direct);
+SOURCE(narrow_source, "narrow", narrow_args, 6, text_chains, text_output, text_element,
+       text_narrow);
 SOURCE(finish_source, "finish", finish_args, 4, text_output, text_finish);
 SOURCE(pad_source, "pad", pad_args, 2, text_pad);
 SOURCE(offsets_source, "offsets", offsets_args, 1, text_offsets);

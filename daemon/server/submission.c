@@ -28,7 +28,8 @@ static int head_decode(const void *payload, size_t bytes, struct wire_submit *he
 	if (size < offsetof(struct wire_submit, priority) || size > bytes)
 		return error_set(err, CLQ_EPROTO, "a submission of %zu bytes has a head of %u",
 				 bytes, size);
-	if (!struct_copy(head, sizeof(*head), payload, size))
+	if (!struct_copy(head, sizeof(*head), payload, size) || head->flags & ~WIRE_SUBMIT_TUNE ||
+	    head->reserved)
 		return error_set(err, CLQ_EINVAL,
 				 "the job has options that clqd " CLQ_VERSION " does not know");
 	if ((uint64_t)head->op_count * head->op_size != bytes - size)

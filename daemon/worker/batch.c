@@ -1,12 +1,30 @@
 #include "worker/batch.h"
 
 #include "ops/arith.h"
+#include "wire/clock.h"
 
 #include <stdio.h>
+
+#define TINY_NS (60 * NS_PER_US)
+#define MOST_RIDERS 64
 
 static bool flight_is_unpredictable(const struct flight *flight)
 {
 	return flight->class_key && !flight->slice.predicted_ns;
+}
+
+static bool flight_rides(const struct batch *batch, enum slice_kind kind,
+			 const struct flight *flight)
+{
+	bool timed = false;
+
+	for (uint32_t i = 0; i < batch->count; i++) {
+		if (batch->flights[i].slice.predicted_ns > TINY_NS)
+			return false;
+		timed |= batch->flights[i].class_key == flight->class_key;
+	}
+	return timed && kind == SLICE_KERNEL && flight->slice.predicted_ns <= TINY_NS &&
+	       batch->riders < MOST_RIDERS;
 }
 
 bool batch_admits(const struct batch *batch, enum slice_kind kind, const struct flight *flight)
@@ -15,12 +33,14 @@ bool batch_admits(const struct batch *batch, enum slice_kind kind, const struct 
 		return true;
 	if (kind == SLICE_KERNEL && batch->has_kernel && !batch->turn->terms.queues_kernels)
 		return false;
-	return batch->count < BATCH_COMMANDS && !flight_is_unpredictable(flight) &&
-	       flight->slice.predicted_ns < batch->room_ns;
+	if (batch->riders ? !flight_rides(batch, kind, flight) : batch->count + 1 == BATCH_COMMANDS)
+		return false;
+	return !flight_is_unpredictable(flight) &&
+	       batch->predicted_ns + flight->slice.predicted_ns < batch->turn->terms.budget_ns / 2;
 }
 
-int batch_add(struct batch *batch, const struct command *command, const struct flight *flight,
-	      struct clq_error *err)
+static int flight_start(struct batch *batch, const struct command *command,
+			const struct flight *flight, struct clq_error *err)
 {
 	struct flight *added = &batch->flights[batch->count];
 	struct turn *turn = batch->turn;
@@ -30,6 +50,7 @@ int batch_add(struct batch *batch, const struct command *command, const struct f
 	rc = command_start(batch->commander, command, batch->aside, &added->pending, err);
 	if (rc)
 		return rc;
+	batch->count++;
 	added->record = &turn->slices[turn->slice_count++];
 	*added->record = (struct worker_slice){
 		.start_ns = added->pending.start_ns,
@@ -38,19 +59,39 @@ int batch_add(struct batch *batch, const struct command *command, const struct f
 		.smallest = flight->slice.tiles <= 1 && flight->slice.steps <= 1,
 	};
 	snprintf(added->record->name, sizeof(added->record->name), "%s", flight->name);
-	if (batch->count++ == 0)
-		batch->room_ns = turn->terms.budget_ns / 2;
-	batch->room_ns -= flight_is_unpredictable(flight)
-				  ? batch->room_ns
-				  : MIN(flight->slice.predicted_ns, batch->room_ns);
+	return 0;
+}
+
+int batch_add(struct batch *batch, const struct command *command, const struct flight *flight,
+	      struct clq_error *err)
+{
+	bool rides = flight_rides(batch, command->kind, flight);
+	int rc = rides ? command_send(batch->commander, command, err)
+		       : flight_start(batch, command, flight, err);
+
+	if (rc)
+		return rc;
+	batch->riders += rides;
+	batch->predicted_ns += flight_is_unpredictable(flight) ? batch->turn->terms.budget_ns
+							       : flight->slice.predicted_ns;
 	batch->has_kernel |= command->kind == SLICE_KERNEL;
 	/* Only a command that is watched from its start can be timed by the host. */
 	return batch->commander->stopwatch.wary ? batch_land(batch, err) : 0;
 }
 
-bool batch_has_ended(const struct batch *batch)
+/* A read of the completion count tells when the riders have ended, and that they have run. */
+static int riders_close(struct batch *batch, struct clq_error *err)
 {
-	return batch->count == 0 || command_has_ended(&batch->flights[batch->count - 1].pending);
+	const struct command command = commander_count_read(batch->commander);
+	struct flight *closer = &batch->flights[batch->count];
+
+	if (flight_start(batch, &command, &(struct flight){ .name = "tiny kernels" }, err))
+		return err->code = CLQ_EDEVICE;
+	closer->pending.closes = true;
+	closer->record->start_ns = closer[-1].record->start_ns;
+	closer->record->kind = SLICE_KERNEL;
+	closer->record->smallest = false;
+	return 0;
 }
 
 static int flight_land(struct batch *batch, struct flight *flight, struct clq_error *err)
@@ -63,10 +104,13 @@ static int flight_land(struct batch *batch, struct flight *flight, struct clq_er
 
 	if (rc)
 		return rc;
+	/* It began once it had been sent and the one before had ended, as far as can be told. */
 	if (before)
 		record->start_ns = MAX(record->start_ns,
-				       before->record->start_ns + before->record->duration_ns);
+				       MIN(before->record->start_ns + before->record->duration_ns,
+					   flight->pending.end_ns - timing.ns));
 	record->duration_ns = timing.ns;
+	batch->kernel_ns += record->kind == SLICE_KERNEL ? timing.ns : 0;
 	if (flight->class_key) {
 		pace_learn(&calibration_class(batch->calibration, flight->class_key)->pace,
 			   &flight->slice, timing, batch->turn->terms.budget_ns);
@@ -77,15 +121,18 @@ static int flight_land(struct batch *batch, struct flight *flight, struct clq_er
 
 int batch_land(struct batch *batch, struct clq_error *err)
 {
-	int rc = 0;
+	int rc = batch->riders ? riders_close(batch, err) : 0;
 
 	for (uint32_t i = 0; i < batch->count && rc != CLQ_EDEVICE; i++) {
 		int landed = flight_land(batch, &batch->flights[i], err);
 
 		rc = landed ? landed : rc;
 	}
+	if (!rc && batch->riders)
+		rc = commander_count_check(batch->commander, err);
 	batch->landings = batch_mark(batch);
-	batch->count = 0;
+	batch->count = batch->riders = 0;
+	batch->predicted_ns = 0;
 	batch->has_kernel = false;
 	return rc;
 }

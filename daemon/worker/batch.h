@@ -2,6 +2,9 @@
  * Commands that have been sent to one queue and not yet waited for. A driver may submit them as
  * one, so together they keep to half a budget, or else there is only one. To land them is to
  * wait for them all, and to learn and report what each took.
+ *
+ * Timing a tiny kernel costs more than running it. So once a batch of them has timed one of a
+ * class, more of that class ride along, and are timed and reported together as one slice.
  */
 #ifndef WORKER_BATCH_H
 #define WORKER_BATCH_H
@@ -36,10 +39,11 @@ struct batch {
 	bool aside; /* on the queue for transfers that overlap kernels */
 
 	struct flight flights[BATCH_COMMANDS];
-	uint32_t count;
-	uint64_t room_ns;
+	uint32_t count, riders; /* the riders come after all of the flights */
+	uint64_t predicted_ns;	/* of them all; the budget, if there is no telling */
 	bool has_kernel;
 	uint64_t landings;
+	uint64_t kernel_ns; /* of those that have landed since the caller last cleared it */
 };
 
 /* Whether the command may be added now. If not, the batch has to land first. */
@@ -47,9 +51,6 @@ bool batch_admits(const struct batch *batch, enum slice_kind kind, const struct 
 
 int batch_add(struct batch *batch, const struct command *command, const struct flight *flight,
 	      struct clq_error *err);
-
-/* Whether landing would not have to wait. */
-bool batch_has_ended(const struct batch *batch);
 
 /* Unless it returns CLQ_EDEVICE, nothing is left running, even after a failure. */
 int batch_land(struct batch *batch, struct clq_error *err);

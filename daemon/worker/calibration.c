@@ -49,6 +49,8 @@ static void rates_read(struct calibration *calibration, json_t *root)
 			"ns_per_unit", &rates) ||
 	    strcmp(device, calibration->device) != 0 || strcmp(driver, calibration->driver) != 0)
 		return;
+	json_object_foreach(json_object_get(root, "tile_gflops"), name, rate)
+		tuning_set(&calibration->tuning, name, json_number_value(rate));
 	json_object_foreach(rates, name, rate)
 		if (json_number_value(rate) > 0)
 			calibration_class(calibration, strtoull(name, NULL, 16))
@@ -73,6 +75,16 @@ void calibration_load(struct calibration *calibration, const char *state_dir, co
 	json_decref(root);
 }
 
+static json_t *tuning_json(const struct tuning *tuning)
+{
+	json_t *tiles = json_object();
+
+	for (uint32_t i = 0; i < tuning->count; i++)
+		json_object_set_new(tiles, tuning->entries[i].key,
+				    json_real(tuning->entries[i].gflops));
+	return tiles;
+}
+
 static json_t *rates_json(const struct calibration *calibration)
 {
 	json_t *rates = json_object();
@@ -88,8 +100,9 @@ static json_t *rates_json(const struct calibration *calibration)
 		snprintf(name, sizeof(name), "%016" PRIx64, entry->key);
 		json_object_set_new(rates, name, json_real(rate));
 	}
-	return json_pack("{s:i, s:s, s:s, s:o}", "version", CALIBRATION_VERSION, "device",
-			 calibration->device, "driver", calibration->driver, "ns_per_unit", rates);
+	return json_pack("{s:i, s:s, s:s, s:o, s:o}", "version", CALIBRATION_VERSION, "device",
+			 calibration->device, "driver", calibration->driver, "ns_per_unit", rates,
+			 "tile_gflops", tuning_json(&calibration->tuning));
 }
 
 bool calibration_save(struct calibration *calibration)

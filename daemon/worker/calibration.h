@@ -1,7 +1,8 @@
-/* The paces of one device, by class of slice, and the file that keeps their rates. */
+/* The paces of one device, by class of slice, its tuning, and the file that keeps both. */
 #ifndef WORKER_CALIBRATION_H
 #define WORKER_CALIBRATION_H
 
+#include "ops/tuning.h"
 #include "worker/slicer.h"
 
 #include <limits.h>
@@ -20,6 +21,7 @@ struct calibration {
 	char path[PATH_MAX + 64]; /* "" saves nothing */
 	const char *device, *driver;
 	bool changed;
+	struct tuning tuning;
 	struct slice_class classes[CALIBRATION_CLASSES];
 };
 

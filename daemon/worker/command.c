@@ -56,6 +56,11 @@ static int command_enqueue(struct commander *commander, const struct command *co
 	return 0;
 }
 
+int command_send(struct commander *commander, const struct command *command, struct clq_error *err)
+{
+	return command_enqueue(commander, command, commander->cl->queue, NULL, err);
+}
+
 int command_start(struct commander *commander, const struct command *command, bool aside,
 		  struct pending *pending, struct clq_error *err)
 {
@@ -95,11 +100,6 @@ static cl_int event_status(cl_event event)
 	return code ? code : status;
 }
 
-bool command_has_ended(const struct pending *pending)
-{
-	return event_status(pending->event) <= CL_COMPLETE;
-}
-
 /*
  * GPU drivers spin in clWaitForEvents, so this sleeps until the command has ended. Returns how
  * long after begin_ns it was last seen running.
@@ -125,7 +125,7 @@ static int pending_await(const struct opencl *cl, struct pending *pending, uint6
 			 struct reading *reading, struct clq_error *err)
 {
 	bool sleeps = !cl->caps.is_cpu && pending->predicted_ns > 2 * SPIN_NS;
-	bool sees_end = !sleeps && (pending->watched || !command_has_ended(pending));
+	bool sees_end = !sleeps && (pending->watched || event_status(pending->event) > CL_COMPLETE);
 	cl_int code, status;
 
 	if (sleeps)
@@ -173,6 +173,11 @@ int command_wait(struct commander *commander, struct pending *pending, const str
 		commander->launched -= pending->groups;
 	} else {
 		event_times(pending->event, &reading);
+		pending->device_end_ns = reading.device_end_ns;
+		if (pending->closes && before) {
+			reading.device_start_ns = before->device_end_ns;
+			reading.high_ns = pending->end_ns - before->start_ns;
+		}
 		*timing = stopwatch_judge(&commander->stopwatch, &reading);
 	}
 	clReleaseEvent(pending->event);

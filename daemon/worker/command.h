@@ -38,6 +38,8 @@ struct pending {
 	uint64_t predicted_ns;
 	uint32_t groups;
 	bool watched; /* it is waited for at once */
+	bool closes; /* its time counts from the end of the one before, for what was sent between */
+	uint64_t device_end_ns;
 };
 
 struct outcome {
@@ -51,7 +53,8 @@ int commander_init(struct commander *commander, const struct opencl *cl, struct 
 int command_start(struct commander *commander, const struct command *command, bool aside,
 		  struct pending *pending, struct clq_error *err);
 
-bool command_has_ended(const struct pending *pending);
+/* Starts a command whose time a later one has to take in; see closes. */
+int command_send(struct commander *commander, const struct command *command, struct clq_error *err);
 
 /* Once for each command that was started. before is the one that it was queued behind, or NULL. */
 int command_wait(struct commander *commander, struct pending *pending, const struct pending *before,

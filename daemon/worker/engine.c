@@ -31,6 +31,7 @@ int engine_init(struct engine *engine, const struct worker_setup *setup, struct 
 	ladder_init(&engine->ladder, cl, &engine->tasks);
 	pool_init(&engine->pool, cl, &engine->tasks);
 	calibration_load(&engine->calibration, setup->state_dir, cl->key, cl->driver.text);
+	cl->caps.tuning = &engine->calibration.tuning;
 	engine->batch = engine->aside = (struct batch){ .commander = &engine->commander,
 							.calibration = &engine->calibration,
 							.turn = &engine->turn };

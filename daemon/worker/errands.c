@@ -1,5 +1,10 @@
 #include "worker/errands.h"
 
+#include "wire/clock.h"
+
+/* A shorter kernel hides too little of a transfer, and a longer one is likely to follow. */
+#define LEAST_COVER_NS (300 * NS_PER_US)
+
 bool errands_accept(const struct errands *errands, const struct pool *pool,
 		    const struct phase *phase, const struct mapping *host, uint64_t bytes)
 {
@@ -40,10 +45,8 @@ static bool errand_can_start(const struct errand *errand, const struct engine *e
 	       !allocation->error.code;
 }
 
-int errands_offer(struct errands *errands, struct engine *engine, struct clq_error *err)
+static int errands_offer(struct errands *errands, struct engine *engine, struct clq_error *err)
 {
-	if (errands->count && engine->aside.count && batch_has_ended(&engine->aside))
-		return batch_land(&engine->aside, err);
 	for (struct errand *errand = errands->items; errand < errands->items + MOST_ERRANDS;
 	     errand++) {
 		int rc = errand->stage.phase && !errand->stage.swept &&
@@ -57,6 +60,20 @@ int errands_offer(struct errands *errands, struct engine *engine, struct clq_err
 	return NOT_YET;
 }
 
+/*
+ * NVIDIA's driver reports commands as ended only in the order in which they were sent, whatever
+ * their queue. So transfers are sent after a kernel, and have landed before the next one.
+ */
+int errands_accompany(struct errands *errands, struct engine *engine, struct clq_error *err)
+{
+	const struct batch *batch = &engine->batch;
+	int rc = batch->has_kernel && batch->predicted_ns >= LEAST_COVER_NS
+			 ? errands_offer(errands, engine, err)
+			 : NOT_YET;
+
+	return rc == NOT_YET && engine->aside.count ? engine_land(engine, err) : rc;
+}
+
 int errands_hurry(struct errands *errands, struct engine *engine, struct clq_error *err)
 {
 	struct errand *errand = errands->items;
@@ -65,7 +82,7 @@ int errands_hurry(struct errands *errands, struct engine *engine, struct clq_err
 	if (rc != NOT_YET)
 		return rc;
 	if (engine->aside.count)
-		return batch_land(&engine->aside, err);
+		return engine_land(engine, err);
 	while (!errand->stage.phase)
 		errand++;
 	/* Only an upload can be unable to start, and its panel will see to that. */

@@ -30,8 +30,8 @@ bool errands_accept(const struct errands *errands, const struct pool *pool,
 void errands_add(struct errands *errands, struct engine *engine, const struct phase *phase,
 		 const struct mapping *host, struct array *array, const struct content *content);
 
-/* Starts a slice of one, if that takes no waiting. Else returns NOT_YET. */
-int errands_offer(struct errands *errands, struct engine *engine, struct clq_error *err);
+/* Starts a slice beside the kernel in flight, or waits for both. NOT_YET: it did neither. */
+int errands_accompany(struct errands *errands, struct engine *engine, struct clq_error *err);
 
 /* Takes a step towards having none left. */
 int errands_hurry(struct errands *errands, struct engine *engine, struct clq_error *err);

@@ -34,6 +34,16 @@ static void job_rewind(struct job *job)
 		copy_begin(job, job->checkpoint.snapshot, true);
 }
 
+static const struct wire_op *op_now(const struct job *job)
+{
+	return &job->ops[job->position % job->op_count];
+}
+
+static bool output_may_stay(const struct job *job)
+{
+	return job->op_total > 1 || op_now(job)->flags & WIRE_OP_INTERMEDIATE;
+}
+
 struct job *job_create(uint64_t id, const struct worker_job *request)
 {
 	size_t ops_bytes = request->op_count * sizeof(struct wire_op);
@@ -55,6 +65,9 @@ struct job *job_create(uint64_t id, const struct worker_job *request)
 			repeat = request->repeat;
 	if (__builtin_mul_overflow(repeat, job->op_count, &job->op_total))
 		job->op_total = UINT64_MAX;
+	choice_init(&job->choice,
+		    request->flags & WIRE_SUBMIT_TUNE && !job->carry_count && !output_may_stay(job),
+		    repeat > 1 ? job->op_count : 0);
 	job_rewind(job);
 	return job;
 }
@@ -82,6 +95,7 @@ static void device_state_drop(struct job *job, struct engine *engine)
 void job_destroy(struct job *job, struct engine *engine)
 {
 	device_state_drop(job, engine);
+	choice_fini(&job->choice);
 	free(job->log);
 	free(job);
 }
@@ -89,11 +103,6 @@ void job_destroy(struct job *job, struct engine *engine)
 bool job_is_done(const struct job *job)
 {
 	return job->checkpoint.op >= job->op_total;
-}
-
-static const struct wire_op *op_now(const struct job *job)
-{
-	return &job->ops[job->position % job->op_count];
 }
 
 static void checkpoint_take(struct job *job, uint32_t snapshot)
@@ -140,11 +149,6 @@ static bool rung_overlaps(const struct job *job)
 	return job->kernels->variant.rung <= RUNG_GPU;
 }
 
-static bool output_may_stay(const struct job *job)
-{
-	return job->op_total > 1 || op_now(job)->flags & WIRE_OP_INTERMEDIATE;
-}
-
 static void activity_begin(struct job *job, enum job_activity activity, uint64_t panel)
 {
 	bool holds = activity == JOB_RUNNING && plan_panel_count(&job->run.plan) == 1 &&
@@ -157,6 +161,8 @@ static void activity_begin(struct job *job, enum job_activity activity, uint64_t
 	job->run.holds = holds ? &job->holds : NULL;
 	job->run.overlaps = rung_overlaps(job) && job->run.plan.rounds == 1;
 	run_begin(&job->run, panel);
+	if (job->choice.trials)
+		trials_begin_run(job->choice.trials, panel == 0);
 }
 
 /* A self-test is small, and takes no share of the memory. */
@@ -207,7 +213,7 @@ static int memory_reserve(struct job *job, struct engine *engine, bool memory_is
 	struct checkpoint *checkpoint = &job->checkpoint;
 	int rc;
 
-	if (checkpoint->rung != job->kernels->variant.rung ||
+	if (checkpoint->variant != job->kernels->hash ||
 	    checkpoint->share_bytes > engine->pool.limit_bytes)
 		panels_forget(job);
 	const struct share_request request = {
@@ -216,7 +222,7 @@ static int memory_reserve(struct job *job, struct engine *engine, bool memory_is
 		memory_is_promised,    rung_overlaps(job) && !output_may_stay(job)
 	};
 
-	checkpoint->rung = job->kernels->variant.rung;
+	checkpoint->variant = job->kernels->hash;
 	rc = share_plan(&engine->pool, &request, &job->run.plan, &checkpoint->share_bytes, err);
 	if (!rc) {
 		job->reserved_bytes = job->run.plan.bytes;
@@ -228,7 +234,9 @@ static int memory_reserve(struct job *job, struct engine *engine, bool memory_is
 static int op_begin(struct job *job, struct engine *engine, bool memory_is_promised,
 		    struct clq_error *err)
 {
-	int rc = ladder_find(&engine->ladder, op_now(job), &job->kernels, &job->log, err);
+	int rc = choice_make(&job->choice, engine, op_now(job),
+			     (uint32_t)(job->position % job->op_count), &job->kernels, &job->log,
+			     err);
 
 	job->wants_memory = false;
 	if (rc == CLQ_ENOMEM && engine->tasks.running && ++job->shortages < MOST_SHORTAGES)
@@ -346,8 +354,12 @@ static void run_account(struct job *job, struct engine *engine)
 		ladder_tested(&engine->ladder, job->kernels,
 			      probe_check(&job->probe, &err) ? err.message : NULL);
 	activity_end(job, engine);
-	if (!testing)
+	if (!testing && job->choice.trials) {
+		trials_end_run(job->choice.trials);
+		panels_forget(job);
+	} else if (!testing) {
 		op_finish(job);
+	}
 }
 
 static int flush_step(struct job *job, struct engine *engine, struct clq_error *err)
@@ -379,6 +391,13 @@ static int copy_step(struct job *job, struct engine *engine, struct clq_error *e
 	return 0;
 }
 
+static void kernel_time_take(struct job *job, struct engine *engine)
+{
+	if (job->choice.trials)
+		job->choice.trials->kernel_ns += engine->batch.kernel_ns;
+	engine->batch.kernel_ns = 0;
+}
+
 int job_step(struct job *job, struct engine *engine)
 {
 	struct clq_error err;
@@ -390,6 +409,7 @@ int job_step(struct job *job, struct engine *engine)
 		rc = flush_step(job, engine, &err);
 	} else {
 		rc = run_step(&job->run, engine, &err);
+		kernel_time_take(job, engine);
 		if (!rc)
 			run_account(job, engine);
 	}
@@ -399,14 +419,18 @@ int job_step(struct job *job, struct engine *engine)
 int job_land(struct job *job, struct engine *engine)
 {
 	struct clq_error err;
+	int rc = engine_land(engine, &err);
 
-	return engine_land(engine, &err) ? setback_take(job, engine, &err) : 0;
+	kernel_time_take(job, engine);
+	return rc ? setback_take(job, engine, &err) : 0;
 }
 
 double job_progress(const struct job *job, const struct engine *engine)
 {
 	double op = job->activity == JOB_RUNNING ? run_progress(&job->run, engine) : 0;
 
+	if (job->choice.trials)
+		return 0;
 	if (job->wants_memory)
 		op = (double)job->checkpoint.panel / (double)plan_panel_count(&job->run.plan);
 	return ((double)job->position + op) / (double)job->op_total;

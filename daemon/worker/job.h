@@ -8,6 +8,7 @@
 
 #include "ops/probe.h"
 #include "worker/carry.h"
+#include "worker/choice.h"
 #include "worker/run.h"
 
 enum job_activity {
@@ -36,6 +37,7 @@ struct job {
 
 	enum job_activity activity;
 	struct known_variant *kernels;
+	struct choice choice;
 	struct run run;
 	struct holds holds;
 	struct carry_copy copy;

@@ -1,5 +1,6 @@
 #include "worker/ladder.h"
 
+#include "ops/arith.h"
 #include "wire/error.h"
 #include "wire/op.h"
 #include "wire/tensor.h"
@@ -41,6 +42,10 @@ static struct known_variant *variant_get(struct ladder *ladder, const struct wir
 	known->op = op->type;
 	known->dtype = op_dtype(op);
 	known->variant = *variant;
+	known->variant.trial = NULL;
+	known->hash =
+		(uint32_t)hash_bytes(HASH_START + variant->local_size * RUNG_COUNT + variant->rung,
+				     variant->name, strlen(variant->name));
 	STAILQ_INSERT_TAIL(&ladder->variants, known, link);
 	return known;
 }
@@ -97,13 +102,14 @@ static void failure_append(char **log, const struct known_variant *known)
 
 /* As ladder_find, on one rung. Where work-groups do not fit the device, it tries smaller ones. */
 static int rung_find(struct ladder *ladder, const struct wire_op *op, enum rung rung,
-		     struct known_variant **found, char **log, struct clq_error *err)
+		     struct trial *trial, struct known_variant **found, char **log,
+		     struct clq_error *err)
 {
 	const struct device_caps *caps = &ladder->cl->caps;
 	uint32_t least = rung >= RUNG_CPU ? 1 : SMALLEST_GROUP;
 
 	for (uint32_t size = rung >= RUNG_CPU ? 1 : LARGEST_GROUP; size >= least; size /= 4) {
-		struct variant variant = { .rung = rung, .local_size = size };
+		struct variant variant = { .rung = rung, .local_size = size, .trial = trial };
 		struct known_variant *known;
 		int rc;
 
@@ -124,11 +130,27 @@ static int rung_find(struct ladder *ladder, const struct wire_op *op, enum rung 
 	return CLQ_EBUILD;
 }
 
+static enum rung ladder_top(const struct ladder *ladder)
+{
+	return ladder->top ? ladder->top : ladder->cl->caps.is_cpu ? RUNG_CPU : RUNG_MATRIX;
+}
+
+int ladder_try(struct ladder *ladder, const struct wire_op *op, struct trial *trial,
+	       struct known_variant **found, struct clq_error *err)
+{
+	char *reasons = NULL;
+	int rc = rung_find(ladder, op, MAX(ladder_top(ladder), RUNG_GPU), trial, found, &reasons,
+			   err);
+
+	free(reasons);
+	return rc;
+}
+
 int ladder_find(struct ladder *ladder, const struct wire_op *op, struct known_variant **found,
 		char **log, struct clq_error *err)
 {
 	const struct device_caps *caps = &ladder->cl->caps;
-	enum rung top = ladder->top ? ladder->top : caps->is_cpu ? RUNG_CPU : RUNG_MATRIX;
+	enum rung top = ladder_top(ladder);
 	char *reasons = NULL;
 
 	if (dtype_needs_f64(op_dtype(op)) && !caps->f64)
@@ -137,7 +159,8 @@ int ladder_find(struct ladder *ladder, const struct wire_op *op, struct known_va
 	for (enum rung rung = top; rung < RUNG_COUNT; rung++) {
 		/* One item per cache block would be slower on a GPU than even the plain rung. */
 		bool suits = rung != RUNG_CPU || caps->is_cpu || rung == top;
-		int rc = suits ? rung_find(ladder, op, rung, found, &reasons, err) : CLQ_EBUILD;
+		int rc = suits ? rung_find(ladder, op, rung, NULL, found, &reasons, err)
+			       : CLQ_EBUILD;
 
 		if (rc != CLQ_EBUILD) {
 			free(reasons);

@@ -17,6 +17,7 @@ struct known_variant {
 	STAILQ_ENTRY(known_variant) link;
 	uint32_t op, dtype;
 	struct variant variant;
+	uint32_t hash; /* tells it from the op's other variants, in any worker */
 	struct program *programs[VARIANT_KERNELS];
 	enum variant_state state;
 	uint32_t failed_tests;
@@ -41,6 +42,10 @@ void ladder_init(struct ladder *ladder, const struct opencl *cl, struct tasks *t
  */
 int ladder_find(struct ladder *ladder, const struct wire_op *op, struct known_variant **found,
 		char **log, struct clq_error *err);
+
+/* Likewise a candidate of the highest portable rung. CLQ_EBUILD: there is none such that works. */
+int ladder_try(struct ladder *ladder, const struct wire_op *op, struct trial *trial,
+	       struct known_variant **found, struct clq_error *err);
 
 /* Records a self-test. failure is NULL if it passed. */
 void ladder_tested(struct ladder *ladder, struct known_variant *known, const char *failure);

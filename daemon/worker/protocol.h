@@ -73,8 +73,8 @@ struct worker_setup {
 struct checkpoint {
 	uint64_t op; /* counted across repeats */
 	uint64_t panel;
-	uint64_t share_bytes; /* the memory and the rung that the op's panels were planned for */
-	uint32_t rung;
+	uint64_t share_bytes; /* the memory and the kernels that the op's panels were planned for */
+	uint32_t variant;
 	uint32_t snapshot; /* of the carries, counted from 1 */
 };
 
@@ -83,6 +83,8 @@ struct worker_job {
 	uint32_t op_count;
 	uint64_t repeat; /* at least 1 */
 	struct checkpoint resume;
+	uint32_t flags; /* the wire_submit's */
+	uint32_t reserved;
 };
 
 struct worker_turn {

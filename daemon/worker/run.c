@@ -253,7 +253,7 @@ static int panel_step(struct run *run, struct engine *engine, struct clq_error *
 
 	if (errands_are_due(run))
 		return errands_hurry(&run->errands, engine, err);
-	rc = errands_offer(&run->errands, engine, err);
+	rc = errands_accompany(&run->errands, engine, err);
 	if (rc != NOT_YET)
 		return rc;
 	if (run->stage.swept || download_delegate(run, engine))

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* No step of a job starts more commands: a transfer and its check. */
-#define STEP_SLICES 2
+/* The most slices from one step of a job, and from the landing that may follow. */
+#define STEP_SLICES 4
 
 /* Once idle this long, it saves its calibration; later, it returns spare memory to the desktop. */
 #define SAVE_AFTER_MS 100

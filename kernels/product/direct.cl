@@ -1,7 +1,7 @@
 /*
  * Multiplies the operands where they lie, with no packing and no local memory. It is the plain
  * rung, and every rung's kernel for shapes too thin to fill a tile: vectors, tiny batches,
- * depthwise layers and stencils. The chains are those of the tiled kernels, term for term.
+ * depthwise layers and stencils.
  *
  * A tile is a tile of the sweep over the sums. With GATHER, B is a padded image, and term k of a
  * column is offsets[k] from its start. Where a sum is a single chain, its last step writes
@@ -12,24 +12,6 @@
 #define ABREAST 4
 /* A GPU item has the loads of this many terms under way at once. */
 #define AHEAD (LOCAL == 1 ? 1 : 8)
-
-#if COMPLEX
-INLINE element operand_load(global const real *array, uint at, uint conjugate)
-{
-	element x = element_load(array, at);
-
-	return (element)(x.x, conjugate ? -x.y : x.y);
-}
-
-INLINE element element_multiply_add(element a, element b, element sum)
-{
-	sum = multiply_add(a.xx, b, sum);
-	return multiply_add(a.yy, (element)(-b.y, b.x), sum);
-}
-#else
-#define operand_load(array, at, conjugate) load(array, at)
-#define element_multiply_add multiply_add
-#endif
 
 #if GATHER
 #define right_scalar real

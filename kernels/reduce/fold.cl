@@ -8,7 +8,7 @@
  */
 
 /* A GPU item fetches this many states at once, or it would wait out the latency of each. */
-#define AHEAD (LOCAL == 1 ? 1 : FAMILY == FAMILY_SUM ? 8 : 4)
+#define AHEAD (LOCAL == 1 ? 1 : FAMILY == FAMILY_SUM ? 16 : 4)
 
 INLINE struct state state_load(global const real *states, uint per_field, uint at)
 {

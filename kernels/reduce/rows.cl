@@ -82,7 +82,8 @@ KERNEL reduce_rows(SLICE, const struct partial_args args, global const stored *r
 #endif
 	if (WARMING_UP)
 		return;
-	for (uint round = 0; round < args.rounds; round++) {
+	for (uint round = 0;
+	     round < args.rounds && (TILE * args.rounds + round) * TEAMS < args.units; round++) {
 		uint unit = (TILE * args.rounds + round) * TEAMS + ITEM / TEAM;
 		uint first = unit % args.blocks * args.block;
 		uint length = unit < args.units ? min(args.block, args.length - first) : 0;

@@ -27,7 +27,7 @@ def tiny_cases(rng, tiled_dtypes, reduced_dtypes):
     for dtype in tiled_dtypes:
         yield cases.gemm(rng, dtype, 35, 33, 9, beta=2, conj_a=True)
     for dtype in ("f16", "c128"):
-        yield cases.gemm(rng, dtype, 2, 1, 1100)
+        yield cases.gemm(rng, dtype, 2, 1, 2100)
     yield cases.conv(rng, "f32", (2, 2, 5, 6), (33, 2, 3, 2), bias=True, pad=1, relu=True)
     yield cases.conv(rng, "f32", (1, 3, 5, 6), (3, 1, 3, 3), groups=3, pad=1, boundary="wrap")
     kinds = ("sum", "var", "prod", "argmin", "norm2", "logsumexp")
@@ -38,7 +38,7 @@ def tiny_cases(rng, tiled_dtypes, reduced_dtypes):
 
 @pytest.fixture
 def assert_clean(start_daemon, layer, rung, tmp_path):
-    def check(settings, jobs, unchecked=()):
+    def check(settings, jobs):
         (tmp_path / "oclgrind.icd").write_text(f"{ICD}\n")
         report = tmp_path / "report"
         env = {**layer.env, **settings, "OCL_ICD_VENDORS": tmp_path, "OCLGRIND_LOG": report}
@@ -48,31 +48,42 @@ def assert_clean(start_daemon, layer, rung, tmp_path):
         for case in jobs:
             run(case)
             assert not report.stat().st_size, f"{case}: {report.read_text()[:2000]}"
-        ran = {name.decode() for name in layer.commands()["name"] if name}
-        unused = {"pack", "multiply", "reduce_rows"} if rung == "plain" else set(unchecked)
-        assert ran == portable_kernels() - unused
+        return {name.decode() for name in layer.commands()["name"] if name}
 
     return check
 
 
-def portable_kernels():
+def portable_kernels(rung):
     paths = [
         p for op in ("product", "conv", "reduce") for p in (ROOT / "kernels" / op).glob("*.cl")
     ]
-    return set(re.findall(r"(?m)^KERNEL\s+(\w+)\(", "".join(path.read_text() for path in paths)))
+    names = re.findall(r"(?m)^KERNEL\s+(\w+)\(", "".join(path.read_text() for path in paths))
+    unused = {"cpu": {"narrow"}, "plain": {"narrow", "pack", "multiply", "reduce_rows"}}
+    return set(names) - unused.get(rung, set())
 
 
-def test_no_race_and_no_access_out_of_bounds(assert_clean):
-    assert_clean(RACES, tiny_cases(seeded(), ("f16", "f32", "c128"), "f16 f32 c64 f32 c128 f64"))
+def test_no_race_and_no_access_out_of_bounds(assert_clean, layer, rung):
+    rng = seeded()
+    # Too little for a narrow tile, which such small products would otherwise get.
+    rule = layer.add("limit", "LOCAL_MEM_SIZE", 16800)
+    ran = assert_clean(RACES, tiny_cases(rng, ("f16", "f32", "c128"), "f16 f32 c64 f32 c128 f64"))
+    assert ran == portable_kernels(rung) - {"narrow"}
+    if rung == "gpu":
+        rule.remove()
+        shapes = [("f32", 17, 15, 131), ("f16", 3, 65, 9), ("c128", 65, 3, 19)]
+        assert "narrow" in assert_clean(RACES, [cases.gemm(rng, *each, beta=2) for each in shapes])
 
 
 def test_no_uninitialised_value(assert_clean, layer, rung):
     layer.add("oclgrind", "")
     # It crashes where two half-vectors are joined, as they are for a vector of complex numbers.
     reduced = "f16 f32 c64 f32 c128 f64" if rung == "plain" else "f16 f32 f32 f32 f64 f64"
-    jobs = tiny_cases(seeded(), ("f32",), reduced)
+    jobs, unchecked = list(tiny_cases(seeded(), ("f32",), reduced)), set()
     if rung == "cpu":
         # It mistakes a high lane of a 16-wide shuffle for undefined. The GPU rung runs the same
         # kernel 4 wide.
-        jobs = [case for case in jobs if case.options.get("axis") != 1]
-    assert_clean(UNINITIALISED, jobs, ["reduce_rows"] if rung == "cpu" else [])
+        jobs, unchecked = [case for case in jobs if case.options.get("axis") != 1], {"reduce_rows"}
+    assert assert_clean(UNINITIALISED, jobs) == portable_kernels(rung) - unchecked
+    if rung == "gpu":
+        # Groups of four have no narrow tiles.
+        assert_clean({**UNINITIALISED, "OCLGRIND_MAX_WGSIZE": 4}, jobs[:1])

@@ -26,6 +26,7 @@ struct command {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct command commands[MAX_EVENTS];
+static _Atomic uint64_t kernels_in_flight;
 
 static uint64_t thread_cpu_ns(void)
 {
@@ -81,11 +82,17 @@ static void record_append(struct record record)
 	shared->records[index].start_ns = start_ns;
 }
 
+static bool command_is_slice_kernel(const struct command *command)
+{
+	return *command->record.name && !command->warm_up;
+}
+
 static void command_record(struct command *command)
 {
 	double limit_ms;
 
 	command->recorded = true;
+	kernels_in_flight -= command_is_slice_kernel(command);
 	if (!command->simulated && !command->warm_up)
 		command->record.device_ns = timestamp(command->event, CL_PROFILING_COMMAND_END) -
 					    timestamp(command->event, CL_PROFILING_COMMAND_START);
@@ -141,6 +148,8 @@ static cl_int command_end(struct command *command, cl_int status, cl_bool blocki
 
 	if (status)
 		return status;
+	command->record.behind = kernels_in_flight;
+	kernels_in_flight += command_is_slice_kernel(command);
 	if (strikes(command, FAULT_CLOCK, &slowdown)) {
 		REAL(clWaitForEvents)(1, &command->event);
 		command->simulated = true;

@@ -59,8 +59,9 @@ struct rule {
 struct record {
 	uint64_t start_ns; /* on CLOCK_MONOTONIC, when it was enqueued; written last */
 	uint64_t device_ns;
-	uint64_t size; /* bytes, or work-groups */
-	char kind[8];  /* "write", "read", "kernel" or "warm-up" */
+	uint64_t size;	 /* bytes, or work-groups */
+	uint64_t behind; /* the kernels that had been sent and not yet waited for */
+	char kind[8];	 /* "write", "read", "kernel" or "warm-up" */
 	char name[32];
 };
 

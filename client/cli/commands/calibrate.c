@@ -67,7 +67,8 @@ static int measure(const struct args *args, const char *label, double seconds, u
 
 	if (survey_configure(&survey, args, label, err))
 		return CLQ_EINVAL;
-	survey.setup.options.flags |= flags;
+	survey.setup.options.flags |= flags & CLQ_JOB_VERIFY;
+	survey.tunes = flags & CLQ_JOB_TUNE;
 	calibration.rows = args->values[OPT_JSON] ? json_array() : NULL;
 	rc = reach_open(&survey.setup.reach, args->values[OPT_SOCKET], err);
 	if (!rc)
@@ -84,7 +85,7 @@ static int measure(const struct args *args, const char *label, double seconds, u
 
 static int calibrate_run(const struct args *args, struct clq_error *err)
 {
-	return measure(args, "clq calibrate", CALIBRATE_S, 0, err);
+	return measure(args, "clq calibrate", CALIBRATE_S, CLQ_JOB_TUNE, err);
 }
 
 static int bench_run(const struct args *args, struct clq_error *err)
@@ -94,9 +95,10 @@ static int bench_run(const struct args *args, struct clq_error *err)
 
 const struct command command_calibrate = {
 	.name = "calibrate",
-	.summary = "Measures each operation and dtype on each device",
-	.details = "The daemon saves what it learns, so that later jobs reach full speed sooner.\n"
-		   "It learns the same from ordinary jobs, so this step is optional.",
+	.summary = "Finds each device's fastest tiles, and measures each operation and dtype",
+	.details =
+		"The daemon saves what it learns. This is optional, and changes no result: without\n"
+		"it, tiles are chosen by the device's limits and the job's shape alone.",
 	.example = "clq calibrate --device 0 --dtype f32",
 	.options = SURVEY_OPTIONS,
 	.run = calibrate_run,

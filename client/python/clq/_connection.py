@@ -45,7 +45,7 @@ class Connection:
 
     Operands are any NumPy arrays. Views of those that zeros() and array() made reach the daemon
     with no copy. Without `out`, the result is a new ordinary array. Every operation also takes
-    `device`, `label`, `priority` (low, normal or high), `budget_ms` and `verify`.
+    `device`, `label`, `priority` (low, normal or high), `budget_ms`, `verify` and `tune`.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:

@@ -98,11 +98,12 @@ def job_options(
     priority: str = "normal",
     budget_ms: float | None = None,
     verify: bool = False,
+    tune: bool = False,
 ) -> _abi.JobOptions:
     if budget_ms is not None and not 0 < budget_ms <= _INT32_MAX:
         raise Error(Code.EINVAL, f"budget_ms is {budget_ms}; it must be above 0 and finite")
     return _abi.JobOptions(
-        flags=bool(verify),
+        flags=bool(verify) | bool(tune) << 1,
         device=None if device is None else str(device).encode(errors="surrogateescape"),
         label=None if label is None else label.encode(errors="surrogateescape"),
         budget_ns=math.ceil((budget_ms or 0) * 1e6),

@@ -19,9 +19,10 @@ FAULTS = """none call dead abort hang unfinished flip watchdog capacity clock ti
 ALWAYS = 2**63
 SLOWDOWN = 4
 RECORD = np.dtype(
-    [("start_ns", "u8"), ("device_ns", "u8"), ("size", "u8"), ("kind", "S8"), ("name", "S32")]
+    [(name, "u8") for name in ("start_ns", "device_ns", "size", "behind")]
+    + [("kind", "S8"), ("name", "S32")]
 )
-COMPUTE_KERNELS = [b"multiply", b"direct", b"reduce_rows", b"reduce_columns"]
+COMPUTE_KERNELS = [b"multiply", b"narrow", b"direct", b"reduce_rows", b"reduce_columns"]
 MAX_RECORDS = 1 << 21
 
 

@@ -1,0 +1,126 @@
+"""What may be on the device at once, as seen from outside the daemon, and faults in its midst."""
+
+import numpy as np
+import pytest
+
+import clq
+from support import cases
+from support.cases import seeded
+from support.runner import Runner
+
+BUDGET_MS = 8
+STEPS = 301
+TALL = cases.gemm(seeded("tall"), "f32", 2048, 600, 260, beta=0.5)
+
+
+@pytest.fixture
+def start(start_daemon, layer):
+    def started(**settings):
+        env = layer.simulate_device()
+        return start_daemon(env=env, budget_ms=BUDGET_MS, **settings).connect()
+
+    return started
+
+
+def rotate(conn):
+    """A chain of tiny products. Checks its result, and gives its job's figures."""
+    shift = conn.array(np.roll(np.eye(7, dtype="f4"), 1, axis=0))
+    x, chain = conn.array(np.arange(7), "f4"), conn.chain()
+    chain.matmul(shift, chain.matmul(shift, x, intermediate=True), out=x)
+    job = chain.submit(STEPS + 1)
+    assert np.array_equal(job.wait(), np.roll(np.arange(7), 2 * STEPS + 2))
+    return job.info()
+
+
+def test_under_a_watchdog_no_kernel_is_sent_before_the_last_has_ended(start, layer):
+    conn = start(watchdog_ms=1000, rung="gpu")
+    rotate(conn)
+    Runner(conn)(TALL)
+    commands = layer.commands()
+    assert not commands[commands["kind"] == b"kernel"]["behind"].any()
+
+
+def test_with_no_watchdog_tiny_kernels_are_queued_and_timed_together(start, layer):
+    conn = start(watchdog_ms="off")
+    rotate(conn)
+    mark = layer.mark()
+    info, commands = rotate(conn), layer.commands(mark)
+    kernels = commands[commands["kind"] == b"kernel"]
+    assert len(kernels) == 2 * STEPS + 2
+    assert np.mean(kernels["behind"] > 0) > 0.5 and info.slices < len(kernels) / 2
+    assert info.kernel_ns > 0
+
+
+def test_long_kernels_are_never_queued(start, layer):
+    ones = np.ones((1500, 1500), "f4")
+    assert (start(watchdog_ms="off").matmul(ones, ones) == 1500).all()
+    commands = layer.commands()
+    long = commands[(commands["name"] == b"multiply") & (commands["device_ns"] > BUDGET_MS * 0.6e6)]
+    assert len(long) > 5 and np.mean(long["behind"] > 0) < 0.1
+
+
+@pytest.mark.parametrize("fault", ["unfinished", "dead"])
+def test_a_fault_in_a_kernel_that_is_not_waited_for_is_noticed(start, layer, fault):
+    conn = start(watchdog_ms="off")
+    rotate(conn)
+    rule = layer.add(fault, "kernel *", skip=STEPS, count=1)
+    assert rotate(conn).retries == 1 and rule.fired
+
+
+def test_memory_that_runs_out_behind_queued_kernels_costs_only_work(start, layer):
+    conn = start(watchdog_ms="off")
+    rotate(conn)
+    rule = layer.add("capacity", "kernel *", 0, skip=STEPS, count=1)
+    assert rotate(conn).retries == 0 and rule.fired
+
+
+class Tall:
+    """A product that is cut into panels only so that they overlap."""
+
+    def __init__(self, conn):
+        self.conn, self.inputs = conn, [conn.array(x) for x in TALL.inputs]
+        whole = conn.zeros(TALL.inputs[2].shape, "f4")
+        conn.keep(whole)
+        TALL.check(TALL.submit(conn, self.inputs, out=whole).wait())
+        self.expected = whole.tobytes()
+
+    def run(self):
+        job = TALL.submit(self.conn, self.inputs, out=self.conn.zeros((2048, 600), "f4"))
+        assert job.wait().tobytes() == self.expected
+        return job.info()
+
+
+def large(commands, kind):
+    return commands[(commands["kind"] == kind) & (commands["size"] > 4096)]
+
+
+def test_transfers_overlap_kernels_and_move_each_byte_once(start, layer):
+    tall = Tall(start(rung="gpu"))
+    tall.run()
+    mark = layer.mark()
+    info, commands = tall.run(), layer.commands(mark)
+    assert large(commands, b"read")["behind"].any() and large(commands, b"write")["behind"].any()
+    assert info.uploaded_bytes == sum(x.nbytes for x in TALL.inputs)
+    assert info.downloaded_bytes == len(tall.expected)
+
+
+@pytest.mark.parametrize(
+    "fault, subject, share",
+    [("dead", "read", 0.3), ("dead", "write", 0.7), ("unfinished", "kernel multiply", 0.6)],
+)
+def test_same_bits_after_a_fault_among_overlapping_transfers(start, layer, fault, subject, share):
+    tall = Tall(start(rung="gpu"))
+    counter = layer.add("timestamps", subject, 1)
+    tall.run()
+    rule = layer.add(fault, subject, skip=int(counter.fired * share), count=1)
+    assert tall.run().retries == 1 and rule.fired
+
+
+def test_a_kernel_that_never_ran_sends_nothing_to_the_host_beside_the_next(start, layer):
+    layer.add("dirty", "", 0x47)
+    tall = Tall(start(rung="gpu"))
+    out = tall.conn.zeros((2048, 600), "f4")
+    layer.add("unfinished", "kernel finish")
+    with pytest.raises(clq.Error):
+        TALL.submit(tall.conn, tall.inputs, out=out).wait()
+    assert not out.any()

@@ -1,0 +1,94 @@
+"""Tuning tries every tile, saves their speeds, and changes no result."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support import cases, wait_until
+from support.cases import seeded
+from support.runner import Runner
+
+GEMM = cases.gemm(seeded("tuned"), "f32", 261, 259, 270, beta=2)
+CASES = {
+    "gemm f32": GEMM,
+    "gemm f64": cases.gemm(seeded("tuned"), "c128", 261, 259, 270),
+    "conv f32": cases.conv(seeded("tuned"), "f32", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
+    "conv f64": cases.conv(seeded("tuned"), "f64", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
+}
+
+
+def calibration_path(daemon):
+    wait_until(lambda: any(daemon.dir.rglob("calibration-*.json")))
+    return next(daemon.dir.rglob("calibration-*.json"))
+
+
+def saved(daemon):
+    return json.loads(calibration_path(daemon).read_text())
+
+
+def speeds_set(daemon, speeds):
+    calibration_path(daemon).write_text(json.dumps({**saved(daemon), "tile_gflops": speeds}))
+
+
+def variants(daemon):
+    return {each["variant"]: each["state"] for each in daemon.devices()[0]["kernels"]}
+
+
+@pytest.mark.anydevice
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("rung", ["gpu", "cpu"])
+def test_each_candidate_is_tested_timed_and_saved(start_daemon, pytestconfig, rung, name):
+    if rung == "cpu" if pytestconfig.option.gpu else name != "gemm f32":
+        pytest.skip("each candidate has to be compiled")
+    daemon = start_daemon(rung=rung)
+    run = Runner(daemon.connect(), rung)
+    expected = run(CASES[name]).tobytes()
+    untuned = set(variants(daemon))
+    assert run(CASES[name], tune=True).tobytes() == expected
+    assert run.info.longest_slice_ns < run.info.kernel_ns / 4
+    tried = {name for name in variants(daemon) if not name.startswith("narrow")}
+    assert len(tried) > len(untuned) + 1 and set(variants(daemon).values()) == {"ok"}
+    wait_until(lambda: saved(daemon)["tile_gflops"])
+    assert set(saved(daemon)["tile_gflops"]) == {f"{name} {variant}" for variant in tried}
+
+
+def test_the_fastest_saved_tile_is_used_and_gives_the_same_bits(start_daemon):
+    daemon = start_daemon(rung="cpu")
+    run = Runner(daemon.connect())
+    expected = run(GEMM, tune=True).tobytes()
+    daemon.stop()
+    keys = list(saved(daemon)["tile_gflops"])
+    assert len(keys) > 2
+    for best in keys:
+        speeds_set(daemon, {**dict.fromkeys(keys, 1), best: 100, "x" * 99: 1e9, "y": "text"})
+        daemon.start()
+        assert Runner(daemon.connect())(GEMM).tobytes() == expected
+        assert [f"gemm f32 {variant}" for variant in variants(daemon)] == [best]
+        daemon.stop()
+
+
+def test_a_job_whose_next_worker_tiles_otherwise_starts_again(start_daemon, layer):
+    daemon = start_daemon(env=layer.env, rung="cpu", memory_limit_mb=1, watchdog_ms=1500)
+    conn, case = daemon.connect(), cases.gemm(seeded("resumed"), "f32", 9000, 300, 64, exact=True)
+    Runner(conn)(GEMM, tune=True)
+    wait_until(lambda: saved(daemon)["tile_gflops"])
+    first, *_, last = saved(daemon)["tile_gflops"]
+    daemon.stop()
+    speeds_set(daemon, {first: 1})
+    daemon.start()
+    layer.add("clock", "kernel finish", 200)
+    rule = layer.add("hang", "kernel finish", skip=20, count=1)
+    job = case.submit(daemon.connect())
+    wait_until(lambda: rule.fired)
+    speeds_set(daemon, {last: 1})
+    case.check(job.wait())
+    assert job.info().retries == 1 and [f"gemm f32 {name}" for name in variants(daemon)] == [last]
+
+
+def test_a_job_too_small_to_tell_anything_is_not_tuned(start_daemon):
+    daemon = start_daemon()
+    conn, ones = daemon.connect(), np.ones((255, 300), "f4")
+    assert (conn.matmul(ones, ones.T, tune=True) == 300).all()
+    assert conn.reduce("sum", ones, tune=True) == ones.size
+    assert len(variants(daemon)) == 2 and saved(daemon)["tile_gflops"] == {}
