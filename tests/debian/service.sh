@@ -5,7 +5,8 @@ set -eux
 if [ ! -d /run/systemd/system ]; then
 	sudo apt-get update -qq
 	sudo DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-		linux-image-cloud-amd64 systemd-sysv pocl-opencl-icd libinih1 libjansson4 libuv1 >/dev/null
+		linux-image-cloud-amd64 systemd-sysv pocl-opencl-icd \
+		ocl-icd-libopencl1 libinih1 libjansson4 libuv1 >/dev/null
 	sudo tee /etc/systemd/system/proof.service <<-END
 		[Unit]
 		SuccessAction=poweroff
