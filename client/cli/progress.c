@@ -37,7 +37,7 @@ static struct phrase outlook(struct progress *progress, const struct clq_job_inf
 		progress->first_s = now_s;
 	}
 	if (info->state == CLQ_JOB_QUEUED)
-		return info->id ? (struct phrase){ "queued" } : (struct phrase){ "reconnecting" };
+		return info->id ? (struct phrase){ "queued" } : (struct phrase){ "connecting" };
 	if (info->progress <= progress->first_progress)
 		return out;
 	left_s = ceil((now_s - progress->first_s) * (1 - info->progress) /

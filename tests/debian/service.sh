@@ -25,7 +25,7 @@ fi
 trap 'journalctl --no-pager -u clqd' EXIT
 
 sum() {
-	echo 1,2,4 | runuser -u user -- clq reduce sum -
+	echo 1,2,4 | runuser -u user -- clq reduce sum - --quiet
 }
 
 dpkg -i /debs/clq_*.deb
