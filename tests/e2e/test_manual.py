@@ -1,6 +1,9 @@
 """What clq says about itself: --help, completion, the man pages, and the examples in them."""
 
+import json
 import re
+import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -79,6 +82,15 @@ def test_every_link_in_the_manual_leads_somewhere():
             headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.M)
             anchors = [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
             assert anchor in ["", *anchors], f"{page.name} links to {name}#{anchor}"
+
+
+def test_the_picture_of_a_trace_has_a_bar_for_each_slice(start_daemon):
+    daemon = start_daemon()
+    daemon.clq("reduce", "sum", "-", input="1 2 3")
+    trace = daemon.clq("trace").stdout
+    picture = daemon.run(sys.executable, ROOT / "docs/tools/draw_trace.py", input=trace).stdout
+    boxes = ElementTree.fromstring(picture).findall(".//{*}g[@id='slices']/{*}rect")
+    assert len(boxes) == sum(e["ph"] == "X" for e in json.loads(trace)["traceEvents"]) > 0
 
 
 COMPLETIONS = {
