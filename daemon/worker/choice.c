@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The first run starts from the smallest slice, and any of them may be disturbed. */
-#define TRIAL_RUNS 3
+/* A first run starts from the smallest slice, and other work may disturb several in a row. */
+#define TRIAL_ROUNDS 4
 #define MOST_CANDIDATES 16
 
 void choice_init(struct choice *choice, bool tunes, uint32_t repeating_ops)
@@ -22,8 +22,8 @@ void choice_fini(struct choice *choice)
 
 static void trials_advance(struct trials *trials)
 {
-	trials->now.candidate++;
-	trials->runs = 0;
+	trials->now.candidate = (trials->now.candidate + 1) % MOST_CANDIDATES;
+	trials->round += trials->now.candidate == 0;
 }
 
 void trials_begin_run(struct trials *trials, bool whole)
@@ -40,8 +40,7 @@ void trials_end_run(struct trials *trials)
 		tuning_set(&trials->found, trial->key,
 			   fmax(trial->flops / (double)trials->kernel_ns,
 				tuning_find(&trials->found, trial->key)));
-	if (++trials->runs == TRIAL_RUNS)
-		trials_advance(trials);
+	trials_advance(trials);
 }
 
 /* All at once, since only tiles that have been measured compete with each other. */
@@ -62,7 +61,7 @@ int choice_make(struct choice *choice, struct engine *engine, const struct wire_
 	struct trials *trials = choice->trials;
 	int rc;
 
-	for (; trials && trials->now.candidate < MOST_CANDIDATES; trials_advance(trials)) {
+	for (; trials && trials->round < TRIAL_ROUNDS; trials_advance(trials)) {
 		rc = ladder_try(&engine->ladder, op, &trials->now, found, err);
 		if (rc != CLQ_EBUILD)
 			return rc;

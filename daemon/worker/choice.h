@@ -4,10 +4,10 @@
 
 #include "worker/engine.h"
 
-/* Tuning runs the op a few times with each candidate tile, in slices like any other. */
+/* Tuning runs the op with each candidate tile, a few times round, in slices like any other. */
 struct trials {
 	struct trial now;
-	uint32_t runs;
+	uint32_t round;
 	uint64_t kernel_ns; /* of the run in hand */
 	bool whole;	    /* that run began at the first panel */
 	struct tuning found;

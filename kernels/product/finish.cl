@@ -5,23 +5,41 @@
  * A tile is a tile of the sweep over the outputs, and a step is FINISH_STEP_SEGMENTS segments.
  * Between steps and between panels, the running totals wait in carry: a pair for each sum.
  */
-INLINE void segments_add(const struct finish_args *args, uint4 slice, uint3 at,
+
+/* A CPU item adds to so many sums side by side, so that the compiler can make vectors of them. */
+#define ABREAST (LOCAL == 1 ? 32u : 1u)
+
+INLINE void segments_add(const struct finish_args *args, uint4 slice, uint3 first, uint count,
 			 global const element *sums, global element *carry,
 			 global const stored *addend, global stored *out)
 {
 	bool resume = !args->first || slice.y > 0;
-	element high = resume ? carry[2 * at.x] : (element)0;
-	element low = resume ? carry[2 * at.x + 1] : (element)0;
 	uint end = min(slice.z * FINISH_STEP_SEGMENTS, args->segments);
+	uint3 across = sweep_across(&args->sweep);
+	element high[ABREAST], low[ABREAST];
 
+	for (uint i = 0; i < count; i++) {
+		high[i] = resume ? carry[2 * (first.x + i * across.x)] : (element)0;
+		low[i] = resume ? carry[2 * (first.x + i * across.x) + 1] : (element)0;
+	}
+#if LOCAL > 1
 #pragma unroll 8
-	for (uint segment = slice.y * FINISH_STEP_SEGMENTS; segment < end; segment++)
-		compensated_add(element, high, low, sums[segment * (args->slab / PARTS) + at.x]);
-	if (args->last && slice.z == slice.w) {
-		output_write(args, compensated_value(high, low), at, addend, out);
-	} else {
-		carry[2 * at.x] = high;
-		carry[2 * at.x + 1] = low;
+#endif
+	for (uint segment = slice.y * FINISH_STEP_SEGMENTS; segment < end; segment++) {
+		global const element *from = sums + segment * (args->slab / PARTS) + first.x;
+
+		for (size_t i = 0; i < count; i++)
+			compensated_add(element, high[i], low[i], from[i * across.x]);
+	}
+	for (uint i = 0; i < count; i++) {
+		uint3 at = first + i * across;
+
+		if (args->last && slice.z == slice.w) {
+			output_write(args, compensated_value(high[i], low[i]), at, addend, out);
+		} else {
+			carry[2 * at.x] = high[i];
+			carry[2 * at.x + 1] = low[i];
+		}
 	}
 }
 
@@ -39,9 +57,11 @@ KERNEL finish(SLICE, const struct finish_args args, global const element *restri
 		uint3 start = walk_to(&args.sweep.row, row);
 
 		if (!lone) {
-			for (uint i = patch.column; i < patch.column_end; i += patch.column_step)
-				segments_add(&args, slice, start + i * across, sums, carry, addend,
-					     out);
+			for (uint i = patch.column; i < patch.column_end;
+			     i += ABREAST * patch.column_step)
+				segments_add(&args, slice, start + i * across,
+					     ABREAST == 1 ? 1 : min(ABREAST, patch.column_end - i),
+					     sums, carry, addend, out);
 			continue;
 		}
 #pragma unroll 4

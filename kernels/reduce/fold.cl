@@ -10,6 +10,9 @@
 /* A GPU item fetches this many states at once, or it would wait out the latency of each. */
 #define AHEAD (LOCAL == 1 ? 1 : FAMILY == FAMILY_SUM ? 16 : 4)
 
+/* A CPU item has so many lanes under way, or it would use one state of each cache line. */
+#define ABREAST (LOCAL == 1 ? 16u : 1u)
+
 INLINE struct state state_load(global const real *states, uint per_field, uint at)
 {
 	struct state state;
@@ -61,44 +64,46 @@ INLINE void output_write(const struct state *state, const struct fold_args *args
 		      args->end == END_NEGATE ? -result.part[p] : result.part[p]);
 }
 
-INLINE void lane_fold(const struct fold_args *args, uint4 slice, uint index,
-		      global const real *states, global real *carry, global void *out)
-{
-	uint output = index % args->outputs, carried = args->lanes * args->outputs;
-	uint start = walk_to(&args->output, output).x;
-	uint first = (index / args->outputs + args->lanes - args->first_lane) % args->lanes;
-	uint end = min(slice.z * FOLD_STEP_STATES * args->lanes, args->parts);
+struct lane {
 	struct state state;
+	uint start; /* where its output's states begin */
+	uint first; /* of those, the first that is this lane's */
+};
 
+INLINE void lane_begin(struct lane *lane, const struct fold_args *args, uint4 slice, uint index,
+		       global const real *carry)
+{
+	lane->start = walk_to(&args->output, index % args->outputs).x;
+	lane->first = (index / args->outputs + args->lanes - args->first_lane) % args->lanes;
 	if (args->first && slice.y == 0)
-		state_clear(&state);
+		state_clear(&lane->state);
 	else
-		state = state_load(carry, carried, index);
-	for (uint part = first + slice.y * FOLD_STEP_STATES * args->lanes; part < end;
-	     part += AHEAD * args->lanes) {
-		struct state others[AHEAD];
+		lane->state = state_load(carry, args->lanes * args->outputs, index);
+}
 
-		UNROLL
-		for (uint i = 0; i < AHEAD; i++) {
-			uint at = walk_to(&args->part, min(part + i * args->lanes, end - 1)).x;
+/* Merges its next AHEAD states from part on, but none from end on. */
+INLINE void lane_advance(struct lane *lane, const struct fold_args *args, uint part, uint end,
+			 global const real *states)
+{
+	struct state others[AHEAD];
 
-			others[i] = state_load(states, args->states, start + at);
-		}
-		UNROLL
-		for (uint i = 0; i < AHEAD; i++) {
-			if (part + i * args->lanes >= end)
-				break;
-#if FAMILY == FAMILY_EXTREME
-			if (args->element_weight)
-				index_widen(&others[i], args, part + i * args->lanes);
-#endif
-			state_merge(&state, &others[i]);
-		}
+	part += lane->first;
+	UNROLL
+	for (uint i = 0; i < AHEAD; i++) {
+		uint at = walk_to(&args->part, min(part + i * args->lanes, end - 1)).x;
+
+		others[i] = state_load(states, args->states, lane->start + at);
 	}
-	if (args->last && slice.z == slice.w)
-		output_write(&state, args, output, out);
-	else
-		state_store(&state, carry, carried, index, 1);
+	UNROLL
+	for (uint i = 0; i < AHEAD; i++) {
+		if (part + i * args->lanes >= end)
+			break;
+#if FAMILY == FAMILY_EXTREME
+		if (args->element_weight)
+			index_widen(&others[i], args, part + i * args->lanes);
+#endif
+		state_merge(&lane->state, &others[i]);
+	}
 }
 
 KERNEL reduce_fold(SLICE, const struct fold_args args, global const real *restrict states,
@@ -106,9 +111,28 @@ KERNEL reduce_fold(SLICE, const struct fold_args args, global const real *restri
 {
 	if (WARMING_UP)
 		return;
-	uint end = min((TILE + 1) * args.per_item * LOCAL, args.lanes * args.outputs);
+	uint carried = args.lanes * args.outputs;
+	uint end = min((TILE + 1) * args.per_item * LOCAL, carried);
+	uint part_end = min(slice.z * FOLD_STEP_STATES * args.lanes, args.parts);
 
-	for (uint index = TILE * args.per_item * LOCAL + ITEM; index < end; index += LOCAL)
-		lane_fold(&args, slice, index, states, carry, out);
+	for (uint index = TILE * args.per_item * LOCAL + ITEM; index < end;
+	     index += ABREAST * LOCAL) {
+		uint count = ABREAST == 1 ? 1 : min(ABREAST, end - index);
+		struct lane lane[ABREAST];
+
+		for (uint i = 0; i < count; i++)
+			lane_begin(&lane[i], &args, slice, index + i, carry);
+		for (uint part = slice.y * FOLD_STEP_STATES * args.lanes; part < part_end;
+		     part += AHEAD * args.lanes)
+			for (uint i = 0; i < count; i++)
+				lane_advance(&lane[i], &args, part, part_end, states);
+		for (uint i = 0; i < count; i++) {
+			if (args.last && slice.z == slice.w)
+				output_write(&lane[i].state, &args, (index + i) % args.outputs,
+					     out);
+			else
+				state_store(&lane[i].state, carry, carried, index + i, 1);
+		}
+	}
 	group_finish(finished);
 }

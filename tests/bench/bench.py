@@ -41,7 +41,7 @@ def main():
             print(daemon.clq("calibrate", timeout=600).stdout)
         for name, make in operands.rows():
             if re.search(options.only, name):
-                row = speed.row_measure(operands.conn, make(), options.peers)
+                row = speed.row_measure(operands, make(), options.peers)
                 note(name, row, speed.row_text(row))
     for measure in service.MEASURES:
         if re.search(options.only, measure.__name__):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from speed import Operands, median_ms
+from speed import Operands, Timed, medians_ms
 
 from support import ROOT, acting_as, wire
 from support.daemon import Daemon
@@ -61,9 +61,10 @@ def budget():
 def slicing():
     """The time of ten large products at 8 ms against 500 ms, and the host's CPU meanwhile."""
     with started(budget_ms=500) as (daemon, operands):
-        chain = large_product(operands).resident(operands.conn)
-        whole, sliced = (
-            median_ms(lambda ms=ms: chain.run(10, budget_ms=ms)) for ms in (500, BUDGET_MS)
+        timed = Timed(operands.conn, large_product(operands))
+        chain = timed.chain
+        whole, sliced = medians_ms(
+            *[(lambda ms=ms: chain.run(10, budget_ms=ms), timed.check) for ms in (500, BUDGET_MS)]
         )
         figures = {"cost_percent": 100 * (sliced / whole - 1)}
         if operands.gpu:
@@ -80,7 +81,7 @@ def transfers():
     """A large product from host to host, with new contents each time, against a resident one."""
     with started() as (_, operands):
         conn, order = operands.conn, 8192 if operands.gpu else 2048
-        resident_ms = median_ms(large_product(operands).resident(conn).run)
+        resident = Timed(conn, large_product(operands))
         a, b, out = (operands.random((order, order), "f32") for _ in range(3))
         for array in (a, b, out):
             conn.changed(array)
@@ -90,7 +91,9 @@ def transfers():
             a[:, 0] += 1
             b[0] -= 1
 
-        host_ms = median_ms(lambda: conn.matmul(a, b, out=out), check_and_change)
+        resident_ms, host_ms = medians_ms(
+            (resident.run, resident.check), (lambda: conn.matmul(a, b, out=out), check_and_change)
+        )
         return {"resident_ms": resident_ms, "host_ms": host_ms, "ratio": host_ms / resident_ms}
 
 

@@ -22,20 +22,36 @@ DEEPBENCH = [
 SHORT_MS = 1
 CHAIN = 100
 SMALL_BYTES = 1 << 16
-LEAST_RUNS, MOST_RUNS, ENOUGH_S = 3, 15, 2
+TURNS, TURN_RUNS, TURN_S, ENOUGH_S = 7, 4, 0.1, 20
+REST_S = 0.15  # OpenBLAS's threads spin for a while after a call
 
 
-def median_ms(run, check=lambda: None):
-    """After one run that is not counted. Slow runs are repeated less, and `check` follows each."""
-    times = []
-    while len(times) <= MOST_RUNS and (len(times) <= LEAST_RUNS or sum(times[1:]) < ENOUGH_S):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-        check()
-        if times[-1] > ENOUGH_S and len(times) > 1:
-            break
-    return 1e3 * statistics.median(times[1:])
+def _seconds(run, check):
+    start = time.perf_counter()
+    run()
+    seconds = time.perf_counter() - start
+    check()
+    return seconds
+
+
+def medians_ms(*contenders):
+    """Times pairs of functions, a run and its check. They take turns, as the machine's pace drifts.
+
+    A first run is not counted, nor is the first of a turn if it is short.
+    """
+    for contender in contenders:
+        _seconds(*contender)
+    times = [[] for _ in contenders]
+    for _ in range(TURNS):
+        for contender, taken in zip(contenders, times):
+            if sum(taken) > ENOUGH_S:
+                continue
+            time.sleep(REST_S)
+            turn = [_seconds(*contender)]
+            while sum(turn) < TURN_S and len(turn) <= TURN_RUNS:
+                turn.append(_seconds(*contender))
+            taken += turn[1:] or turn
+    return [1e3 * statistics.median(taken) for taken in times]
 
 
 @functools.cache
@@ -86,6 +102,7 @@ class Operands:
             lambda: Case("conv", x[[0, -1]], w, **options).check(out[[0, -1]]),
             lambda: peers.conv(self.gpu, x, w, **options),
             2 * out.size * w[0].size,
+            None if self.gpu else lambda: self.matmul("f32", 3072, 3072, 3072),
         )
 
     def reduce(self, kind, shape, axis):
@@ -122,10 +139,14 @@ class Operands:
 
 
 class Job:
-    """`add` puts it on a connection or a chain. `work` is its flops, or a reduction's bytes."""
+    """`add` puts it on a connection or a chain. `work` is its flops, or a reduction's bytes.
 
-    def __init__(self, out, add, check, peers, work):
+    `yardstick` makes a product of clq's own, at whose rate the same work counts as a peer.
+    """
+
+    def __init__(self, out, add, check, peers, work, yardstick=None):
         self.out, self.add, self.check, self.peers, self.work = out, add, check, peers, work
+        self.yardstick = yardstick
 
     def resident(self, conn):
         """Runs it once into host memory, checks that, and gives it as a chain that stays put."""
@@ -149,44 +170,58 @@ def witnessed(conn, job, count):
     return chain, chain.reduce("mean", job.add(chain, intermediate=True), out=mean)
 
 
-def peer_ms(peer, count, right):
-    ms = median_ms(functools.partial(peer.run, count)) / count
-    got, want = (
-        np.ravel(x)[:: 1 + right.size // 99_991].astype("c16") for x in (peer.result(), right)
-    )
-    assert np.linalg.norm(got - want) <= 1e-3 * np.linalg.norm(want), "the peer's result differs"
-    return ms
+class Timed:
+    """A job of clq's, to be run and checked again and again."""
+
+    def __init__(self, conn, job):
+        trial = job.resident(conn).submit()
+        trial.wait()
+        self.rung, self.result, self.jobs = trial.info().rung, job.out.copy(), []
+        self.count = CHAIN if trial.info().kernel_ns < SHORT_MS * 1e6 else 1
+        self.chain, self.evidence = witnessed(conn, job, self.count)
+        self.right = self.evidence.tobytes()
+        self.check()
+
+    def run(self):
+        self.jobs.append(self.chain.submit(self.count))
+        self.jobs[-1].wait()
+
+    def check(self):
+        assert self.evidence.tobytes() == self.right, "a timed run differs from the checked one"
+        self.evidence[...] = np.nan
 
 
-def row_measure(conn, job, peer_pattern):
-    trial = job.resident(conn).submit()
-    trial.wait()
-    count = CHAIN if trial.info().kernel_ns < SHORT_MS * 1e6 else 1
-    chain, evidence = witnessed(conn, job, count)
-    right, jobs, result = evidence.tobytes(), [], job.out.copy()
+def _peer_check(peer, right):
+    got, want = (np.ravel(x)[:: 1 + right.size // 99_991] for x in (peer.result(), right))
+    error, size = (np.linalg.norm(x.astype("c16")) for x in (got - want, want))
+    assert error <= 1e-3 * size, "a peer's result differs"
 
-    def run():
-        jobs.append(chain.submit(count))
-        jobs[-1].wait()
 
-    def check():
-        assert evidence.tobytes() == right, "a timed run gave other bits than the checked one"
-        evidence[...] = np.nan
-
-    check()
-    ms = median_ms(run, check) / count
+def row_measure(operands, job, peer_pattern):
+    ours = Timed(operands.conn, job)
     found = job.peers() if peer_pattern else {}
+    found = {name: peer for name, peer in found.items() if re.search(peer_pattern, name)}
+    contenders = [(ours.run, ours.check)]
+    contenders += [
+        (functools.partial(peer.run, ours.count), lambda: None) for peer in found.values()
+    ]
+    shares = dict.fromkeys(found, 1 / ours.count)
+    if job.yardstick:
+        product = job.yardstick()
+        other = Timed(operands.conn, product)
+        contenders.append((other.run, other.check))
+        shares["own GEMM"] = job.work / product.work / other.count
+    ms, *others = medians_ms(*contenders)
+    for peer in found.values():
+        _peer_check(peer, ours.result)
+    kernel_ns = statistics.median(each.info().kernel_ns for each in ours.jobs)
     return {
-        "rung": trial.info().rung,
-        "chain": count,
-        "ms": ms,
-        "kernel_ms": statistics.median(each.info().kernel_ns for each in jobs[1:]) / 1e6 / count,
-        "giga_per_s": job.work / ms / 1e6,
-        "peers_ms": {
-            name: peer_ms(peer, count, result)
-            for name, peer in found.items()
-            if re.search(peer_pattern, name)
-        },
+        "rung": ours.rung,
+        "chain": ours.count,
+        "ms": ms / ours.count,
+        "kernel_ms": kernel_ns / 1e6 / ours.count,
+        "giga_per_s": job.work * ours.count / ms / 1e6,
+        "peers_ms": {name: each * shares[name] for name, each in zip(shares, others)},
     }
 
 
