@@ -43,6 +43,18 @@ INLINE void segments_add(const struct finish_args *args, uint4 slice, uint3 firs
 	}
 }
 
+/* With steps of one, and pointers in place of 32-bit indices, a CPU's compiler makes vectors. */
+INLINE void lone_run_write(const struct finish_args *args, uint3 at, uint count,
+			   global const element *sums, global const stored *addend,
+			   global stored *out)
+{
+	uint addend_step = args->sweep.stride[2];
+
+	for (size_t i = 0; i < count; i++)
+		lone_sum_write(args, (sums + at.x)[i], (uint3)(0, 0, at.z + (uint)i * addend_step),
+			       addend, out + PARTS * (at.y + i));
+}
+
 KERNEL finish(SLICE, const struct finish_args args, global const element *restrict sums,
 	      global element *restrict carry, global const stored *restrict addend,
 	      global stored *restrict out)
@@ -56,6 +68,11 @@ KERNEL finish(SLICE, const struct finish_args args, global const element *restri
 	for (uint row = patch.row; row < patch.row_end; row += patch.row_step) {
 		uint3 start = walk_to(&args.sweep.row, row);
 
+		if (LOCAL == 1 && lone && across.x == 1 && across.y == 1) {
+			lone_run_write(&args, start + patch.column * across,
+				       patch.column_end - patch.column, sums, addend, out);
+			continue;
+		}
 		if (!lone) {
 			for (uint i = patch.column; i < patch.column_end;
 			     i += ABREAST * patch.column_step)

@@ -45,19 +45,29 @@ INLINE void block_multiply(global const real *a, STRIP const run *b, uint deep, 
 }
 
 #if GATHER
-INLINE void strip_gather(real *strip, const struct multiply_args *args, global const real *image,
-			 global const uint *offsets, uint column, uint deep)
-{
-	uint start[ITEM_N];
+#define run_load(array) JOIN(vload, VECTOR)(0, array)
 
-	for (uint j = 0; j < ITEM_N; j++)
-		start[j] = column_start(args, column + j);
-	for (uint k = 0; k < deep; k++, strip += ITEM_N) {
-		global const real *tap = image + offsets[k];
+/* Fills one vector's columns of a strip. Inside an image's row, they often lie side by side. */
+INLINE void run_gather(run *strip, const struct multiply_args *args, global const real *image,
+		       global const uint *offsets, uint column, uint deep)
+{
+	global const real *start[VECTOR];
+	bool adjacent = true;
+
+	UNROLL
+	for (uint j = 0; j < VECTOR; j++) {
+		start[j] = image + column_start(args, column + j);
+		adjacent &= start[j] == start[0] + j;
+	}
+	for (uint k = 0; k < deep && adjacent; k++)
+		strip[k * RUNS_N] = run_load(start[0] + offsets[k]);
+	for (uint k = 0; k < deep && !adjacent; k++) {
+		real terms[VECTOR];
 
 		UNROLL
-		for (uint j = 0; j < ITEM_N; j++)
-			strip[j] = tap[start[j]];
+		for (uint j = 0; j < VECTOR; j++)
+			terms[j] = start[j][offsets[k]];
+		strip[k * RUNS_N] = run_load(terms);
 	}
 }
 #endif
@@ -80,7 +90,9 @@ KERNEL multiply(SLICE, const struct multiply_args args, global const real *restr
 #if GATHER
 			run strip[DEEP * RUNS_N];
 
-			strip_gather((real *)strip, &args, b + place.b, offsets + k, column, deep);
+			for (uint j = 0; j < RUNS_N; j++)
+				run_gather(strip + j, &args, b + place.b, offsets + k,
+					   column + j * VECTOR, deep);
 #else
 			global const run *strip =
 				(global const run *)(b + place.b + column * args.padded_depth +
