@@ -7,7 +7,8 @@ TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n : 8)))
 FUZZ_SECONDS ?= 5
 PYTEST = CLQ_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -q -n $(TEST_JOBS)
 
-.PHONY: test test-unit test-e2e test-gpu test-sanitized test-tools soak fuzz lint lint-format lint-python
+.PHONY: test test-unit test-e2e test-gpu test-sanitized test-tools soak fuzz lint lint-format lint-python \
+	lint-hopper
 
 # An archive of everything but the main functions: a unit test links only what it uses.
 $(BUILD)/tests/parts.a: $(filter-out %/main.o,$(DAEMON_OBJECTS) $(CLI_OBJECTS)) $(LIB_OBJECTS) \
@@ -72,10 +73,21 @@ fuzz-%: $(BUILD)/tests/fuzz_%
 sources = $(shell find client daemon kernels tests -name '$(1)' 2>/dev/null)
 RUFF := $(BUILD)/ruff-0.12.12/bin/ruff
 
-lint: lint-format lint-python $(addprefix tidy/,$(call sources,*.c))
+lint: lint-format lint-python lint-hopper $(addprefix tidy/,$(call sources,*.c))
 
 lint-format:
 	@clang-format --dry-run --Werror $(call sources,*.[ch]) $(call sources,*.cl)
+
+# No test builds these without such a GPU. This checks their OpenCL C, though not their PTX.
+HOPPER := kernels/product/hopper
+lint-hopper:
+	@set -e; for dtype in f16 f32 f64; do \
+		cat kernels/args.h kernels/common.cl kernels/product/chains.cl $(HOPPER)/pipeline.cl \
+			$(HOPPER)/$$dtype.cl $(HOPPER)/multiply.cl | \
+		clang -x cl -cl-std=CL1.2 -target nvptx64-nvidia-nvcl -fasm -fsyntax-only -Werror \
+			-DF64=$$([ $$dtype = f64 ] && echo 1 || echo 0) -DLOCAL=256 -DFUSED=1 \
+			-DTILE_M=128 -DTILE_N=128 -DDEEP=16 -DSTEP=32 -DPACKED_BYTES=4 -DSTAGES=4 -; \
+	done
 
 tidy/%: %
 	@mkdir -p $(dir $(BUILD)/$@)

@@ -27,20 +27,6 @@ INLINE uint run_offset(uint i, uint j, uint row, uint n)
 		UNROLL                                                                             \
 	for (uint row = 0; row < 2; row++)
 
-INLINE void tile_begin(struct tile *tile, global const real *sums, uint n, bool resume)
-{
-	EACH_RUN(i, j, row)
-		tile->sum[i][j][row] =
-			resume ? *(global const double4 *)(sums + run_offset(i, j, row, n))
-			       : (double4)0;
-}
-
-INLINE void tile_end(struct tile *tile, global real *sums, uint n)
-{
-	EACH_RUN(i, j, row)
-		*(global double4 *)(sums + run_offset(i, j, row, n)) = tile->sum[i][j][row];
-}
-
 INLINE double2 pair_load(uint address)
 {
 	double x, y;

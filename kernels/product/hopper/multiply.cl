@@ -1,4 +1,23 @@
 /* The matrix rung's kernel; pipeline.cl describes it. */
+
+/* For the tiles that keep their sums in runs of four. */
+#ifdef EACH_RUN
+typedef JOIN(REAL, 4) run;
+
+INLINE void tile_begin(struct tile *tile, global const real *sums, uint n, bool resume)
+{
+	EACH_RUN(i, j, row)
+		tile->sum[i][j][row] =
+			resume ? *(global const run *)(sums + run_offset(i, j, row, n)) : (run)0;
+}
+
+INLINE void tile_end(struct tile *tile, global real *sums, uint n)
+{
+	EACH_RUN(i, j, row)
+		*(global run *)(sums + run_offset(i, j, row, n)) = tile->sum[i][j][row];
+}
+#endif
+
 KERNEL multiply(SLICE, const struct multiply_args args, global const char *a, global const char *b,
 		global const uint *unused, global real *sums)
 {
