@@ -99,6 +99,6 @@ $(BUILD)/ruff-%/bin/ruff:
 	$(BUILD)/ruff-$*/bin/pip install --quiet ruff==$*
 
 lint-python: $(RUFF)
-	$(RUFF) check client tests
-	$(RUFF) format --check client tests
-	cd client/python && $(PYTHON) -m mypy clq
+	$(RUFF) check client docs tests
+	$(RUFF) format --check client docs tests
+	cd client/python && $(PYTHON) -m mypy clq ../../docs/tools

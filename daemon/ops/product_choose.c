@@ -128,6 +128,8 @@ static bool trial_choose(const struct tile_need *need, struct variant *variant)
 	return true;
 }
 
+#define MATRIX_SHARED_BYTES (192 << 10)
+
 static const struct matrix_tile {
 	uint32_t dtype;
 	const struct kernel_source *source;
@@ -136,7 +138,7 @@ static const struct matrix_tile {
 } matrix_tiles[] = {
 	{ CLQ_F16, &multiply_f16_source, { 128, 256, 128, 256, 64, 64, 2, PRODUCT_PACKED }, 12 },
 	{ CLQ_F32, &multiply_f32_source, { 256, 128, 256, 128, 32, 32, 4, PRODUCT_PACKED }, 1.1 },
-	{ CLQ_F64, &multiply_f64_source, { 128, 128, 128, 128, 16, 32, 8, PRODUCT_PACKED }, 2.5 },
+	{ CLQ_F64, &multiply_f64_source, { 128, 128, 128, 128, 32, 32, 8, PRODUCT_PACKED }, 2.5 },
 };
 
 /* Tuning has no say here, as another rung may give other bits. */
@@ -155,6 +157,9 @@ static bool matrix_choose(const struct tile_need *need, struct variant *variant)
 	    tile_cost(need, &portable) / portable.speed <
 		    tile_load(need, tile->tiling.tile_m, tile->tiling.tile_n) / tile->speed)
 		return false;
+	uint32_t stage_bytes = (tile->tiling.tile_m + tile->tiling.tile_n) * tile->tiling.deep *
+			       tile->tiling.packed_bytes;
+
 	variant->tiling = tile->tiling;
 	spec = multiply_begin(need, tile->source, variant);
 	spec->sm_90a = true;
@@ -163,7 +168,7 @@ static bool matrix_choose(const struct tile_need *need, struct variant *variant)
 	kernel_spec_define(spec, "TILE_N", tile->tiling.tile_n);
 	kernel_spec_define(spec, "DEEP", tile->tiling.deep);
 	kernel_spec_define(spec, "PACKED_BYTES", tile->tiling.packed_bytes);
-	kernel_spec_define(spec, "STAGES", 4);
+	kernel_spec_define(spec, "STAGES", MATRIX_SHARED_BYTES / stage_bytes);
 	snprintf(variant->name, sizeof(variant->name), "%ux%u", tile->tiling.tile_m,
 		 tile->tiling.tile_n);
 	packed_choose(need, variant);

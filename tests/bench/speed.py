@@ -34,7 +34,7 @@ def _seconds(run, check):
     return seconds
 
 
-def medians_ms(*contenders):
+def medians_ms(*contenders, rest_s=0):
     """Times pairs of functions, a run and its check. They take turns, as the machine's pace drifts.
 
     A first run is not counted, nor is the first of a turn if it is short.
@@ -46,7 +46,7 @@ def medians_ms(*contenders):
         for contender, taken in zip(contenders, times):
             if sum(taken) > ENOUGH_S:
                 continue
-            time.sleep(REST_S)
+            time.sleep(rest_s)
             turn = [_seconds(*contender)]
             while sum(turn) < TURN_S and len(turn) <= TURN_RUNS:
                 turn.append(_seconds(*contender))
@@ -211,7 +211,7 @@ def row_measure(operands, job, peer_pattern):
         other = Timed(operands.conn, product)
         contenders.append((other.run, other.check))
         shares["own GEMM"] = job.work / product.work / other.count
-    ms, *others = medians_ms(*contenders)
+    ms, *others = medians_ms(*contenders, rest_s=0 if operands.gpu else REST_S)
     for peer in found.values():
         _peer_check(peer, ours.result)
     kernel_ns = statistics.median(each.info().kernel_ns for each in ours.jobs)

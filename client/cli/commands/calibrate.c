@@ -22,10 +22,7 @@ static void row_print(const struct workload *workload, uint32_t dtype,
 	const struct clq_job_info *info = &result->info;
 	double kernel_s = (double)info->kernel_ns / 1e9;
 	double moved_bytes = (double)(info->uploaded_bytes + info->downloaded_bytes);
-	/* Memory is what limits a reduction. */
-	struct phrase rate = workload == &workload_mean
-				     ? phrase_rate(result->input_bytes / kernel_s, "B")
-				     : phrase_rate(result->flops / kernel_s, "FLOP");
+	struct phrase rate = workload_rate(workload, result, kernel_s);
 
 	screen_line(stdout, "  %-7s %-5s %-7s %13s %11s %9s %7" PRIu64 " %5" PRIu64, workload->name,
 		    clq_dtype_name(dtype), info->rung, rate.text,
