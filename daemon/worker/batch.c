@@ -62,6 +62,14 @@ static int flight_start(struct batch *batch, const struct command *command,
 	return 0;
 }
 
+static uint64_t flight_cost_ns(const struct batch *batch, const struct flight *flight, bool rides)
+{
+	if (rides)
+		return MAX(flight->slice.predicted_ns, batch->rider_ns ? batch->rider_ns : TINY_NS);
+	return flight_is_unpredictable(flight) ? batch->turn->terms.budget_ns
+					       : flight->slice.predicted_ns;
+}
+
 int batch_add(struct batch *batch, const struct command *command, const struct flight *flight,
 	      struct clq_error *err)
 {
@@ -72,8 +80,7 @@ int batch_add(struct batch *batch, const struct command *command, const struct f
 	if (rc)
 		return rc;
 	batch->riders += rides;
-	batch->predicted_ns += flight_is_unpredictable(flight) ? batch->turn->terms.budget_ns
-							       : flight->slice.predicted_ns;
+	batch->predicted_ns += flight_cost_ns(batch, flight, rides);
 	batch->has_kernel |= command->kind == SLICE_KERNEL;
 	/* Only a command that is watched from its start can be timed by the host. */
 	return batch->commander->stopwatch.wary ? batch_land(batch, err) : 0;
@@ -84,9 +91,11 @@ static int riders_close(struct batch *batch, struct clq_error *err)
 {
 	const struct command command = commander_count_read(batch->commander);
 	struct flight *closer = &batch->flights[batch->count];
+	int rc = flight_start(batch, &command, &(struct flight){ .name = "tiny kernels" }, err);
 
-	if (flight_start(batch, &command, &(struct flight){ .name = "tiny kernels" }, err))
-		return err->code = CLQ_EDEVICE;
+	if (rc)
+		return rc == CLQ_EDEVICE || commander_drain(batch->commander, err) ? CLQ_EDEVICE
+										   : rc;
 	closer->pending.closes = true;
 	closer->record->start_ns = closer[-1].record->start_ns;
 	closer->record->kind = SLICE_KERNEL;
@@ -111,6 +120,8 @@ static int flight_land(struct batch *batch, struct flight *flight, struct clq_er
 					   flight->pending.end_ns - timing.ns));
 	record->duration_ns = timing.ns;
 	batch->kernel_ns += record->kind == SLICE_KERNEL ? timing.ns : 0;
+	if (flight->pending.closes)
+		batch->rider_ns = timing.ns / batch->riders;
 	if (flight->class_key) {
 		pace_learn(&calibration_class(batch->calibration, flight->class_key)->pace,
 			   &flight->slice, timing, batch->turn->terms.budget_ns);

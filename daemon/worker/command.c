@@ -61,6 +61,16 @@ int command_send(struct commander *commander, const struct command *command, str
 	return command_enqueue(commander, command, commander->cl->queue, NULL, err);
 }
 
+int commander_drain(struct commander *commander, struct clq_error *err)
+{
+	cl_int code = clFinish(commander->cl->queue);
+
+	if (!code)
+		return 0;
+	opencl_error(err, "clFinish", code);
+	return err->code = CLQ_EDEVICE;
+}
+
 int command_start(struct commander *commander, const struct command *command, bool aside,
 		  struct pending *pending, struct clq_error *err)
 {

@@ -56,6 +56,9 @@ int command_start(struct commander *commander, const struct command *command, bo
 /* Starts a command whose time a later one has to take in; see closes. */
 int command_send(struct commander *commander, const struct command *command, struct clq_error *err);
 
+/* Waits for what command_send has started, if no later command can. Fails with CLQ_EDEVICE. */
+int commander_drain(struct commander *commander, struct clq_error *err);
+
 /* Once for each command that was started. before is the one that it was queued behind, or NULL. */
 int command_wait(struct commander *commander, struct pending *pending, const struct pending *before,
 		 struct timing *timing, struct clq_error *err);

@@ -238,7 +238,7 @@ static void last_job_check(struct worker *worker)
 	struct clq_error err;
 
 	if (worker->last_job != worker->turn_job && engine->commander.unchecked &&
-	    batch_check(&engine->batch, &err))
+	    batch_check(&engine->batch, &err) == CLQ_EDEVICE)
 		worker_lost(worker, worker->last_job, &err);
 	worker->last_job = worker->turn_job;
 }
