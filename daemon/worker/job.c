@@ -159,7 +159,6 @@ static void activity_begin(struct job *job, enum job_activity activity, uint64_t
 	job->run.job = job->id;
 	job->run.uid = job->uid;
 	job->run.holds = holds ? &job->holds : NULL;
-	job->run.overlaps = rung_overlaps(job) && job->run.plan.rounds == 1;
 	run_begin(&job->run, panel);
 	if (job->choice.trials)
 		trials_begin_run(job->choice.trials, panel == 0);
@@ -304,6 +303,8 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 		int rc = 0;
 
 		if (job->activity == JOB_TESTING || job->activity == JOB_RUNNING) {
+			job->run.overlaps = rung_overlaps(job) && job->run.plan.rounds == 1 &&
+					    !memory_is_promised;
 			rc = run_prepare(&job->run, engine, &err);
 			if (rc >= 0)
 				return rc;
@@ -326,9 +327,8 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 
 void job_give_way(struct job *job, struct engine *engine)
 {
-	struct run *run = &job->run;
+	const struct run *run = &job->run;
 
-	run->overlaps = false;
 	if (job->activity == JOB_RUNNING && !run->equipped && job->checkpoint.panel > 0 &&
 	    job->checkpoint.panel == run->panel_index)
 		activity_end(job, engine);
@@ -408,7 +408,11 @@ int job_step(struct job *job, struct engine *engine)
 	} else if (job->activity >= JOB_FLUSHING) {
 		rc = flush_step(job, engine, &err);
 	} else {
+		bool gives_way = job->run.errands.count && !job->run.overlaps;
+
 		rc = run_step(&job->run, engine, &err);
+		/* The job that waits for the errands' memory is woken when the turn ends. */
+		job->must_report |= gives_way && !job->run.errands.count;
 		kernel_time_take(job, engine);
 		if (!rc)
 			run_account(job, engine);

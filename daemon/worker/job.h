@@ -29,7 +29,7 @@ struct job {
 	uint64_t settle_at_ns, settling_since_ns;
 
 	bool waiting;	  /* as clqd believes */
-	bool must_report; /* the last checkpoint that clqd has is about to become invalid */
+	bool must_report; /* the turn has to end, as before clqd's checkpoint becomes invalid */
 	bool wants_memory;
 	uint64_t asked_ns; /* since when */
 	struct clq_error error;
@@ -57,7 +57,8 @@ bool job_is_done(const struct job *job);
 
 /*
  * Gets ready for the next slice, with no command. Returns 0, NOT_YET, or the code of job->error.
- * With memory_is_promised, an older job waits for memory, and this one may take only a little.
+ * With memory_is_promised, an older job waits for memory: this one may take only a little, and
+ * gives up what its errands hold.
  */
 int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised);
 

@@ -243,8 +243,11 @@ static bool download_delegate(struct run *run, struct engine *engine)
 /* A panel's errands are done before its download, or else before it ends. */
 static bool errands_are_due(const struct run *run)
 {
-	return run->errands.count && run->phase_index + 1 == run->panel.phase_count &&
-	       (run->stage.swept || run->stage.phase->kind == PHASE_DOWNLOAD);
+	bool ends = run->phase_index + 1 == run->panel.phase_count;
+
+	return run->errands.count &&
+	       (!run->overlaps ||
+		(ends && (run->stage.swept || run->stage.phase->kind == PHASE_DOWNLOAD)));
 }
 
 static int panel_step(struct run *run, struct engine *engine, struct clq_error *err)

@@ -13,7 +13,7 @@ struct run {
 	uint64_t job;
 	uint32_t uid;
 	struct holds *holds; /* not NULL: where the output of its one panel may stay */
-	bool overlaps;	     /* it may have errands; the caller can clear this at any time */
+	bool overlaps;	     /* it may have errands; cleared, it ends those that it has at once */
 
 	uint64_t panel_index;
 	uint64_t safe_index; /* the outputs of the panels before this one are with the host */

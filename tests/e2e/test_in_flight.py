@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clq
-from support import cases
+from support import cases, wait_until
 from support.cases import seeded
 from support.runner import Runner
 
@@ -51,6 +51,14 @@ def test_with_no_watchdog_tiny_kernels_are_queued_and_timed_together(start, laye
     assert info.kernel_ns > 0
 
 
+def test_tiny_kernels_keep_to_the_budget_with_their_gaps(start_daemon, layer):
+    daemon = start_daemon(env=layer.simulate_device(), watchdog_ms="off", budget_ms=1)
+    conn = daemon.connect()
+    rotate(conn)
+    info = rotate(conn)
+    assert info.slices < 2 * STEPS and info.over_budget < info.slices / 10
+
+
 def test_long_kernels_are_never_queued(start, layer):
     ones = np.ones((1500, 1500), "f4")
     assert (start(watchdog_ms="off").matmul(ones, ones) == 1500).all()
@@ -67,10 +75,11 @@ def test_a_fault_in_a_kernel_that_is_not_waited_for_is_noticed(start, layer, fau
     assert rotate(conn).retries == 1 and rule.fired
 
 
-def test_memory_that_runs_out_behind_queued_kernels_costs_only_work(start, layer):
+@pytest.mark.parametrize("subject, skip", [("kernel *", STEPS), ("read", 0)])
+def test_memory_that_runs_out_behind_queued_kernels_costs_only_work(start, layer, subject, skip):
     conn = start(watchdog_ms="off")
     rotate(conn)
-    rule = layer.add("capacity", "kernel *", 0, skip=STEPS, count=1)
+    rule = layer.add("capacity", subject, 0, skip=skip, count=1)
     assert rotate(conn).retries == 0 and rule.fired
 
 
@@ -124,3 +133,23 @@ def test_a_kernel_that_never_ran_sends_nothing_to_the_host_beside_the_next(start
     with pytest.raises(clq.Error):
         TALL.submit(tall.conn, tall.inputs, out=out).wait()
     assert not out.any()
+
+
+def test_overlapping_transfers_give_their_memory_up_to_a_short_job(start, layer):
+    """Panels of 4096 rows take 34 MiB, and their transfers 16 more."""
+    conn = start(rung="gpu", memory_limit_mb=51)
+    a, b, x = (conn.array(np.ones(shape, "f4")) for shape in [(32768, 512), (512, 512), 500_000])
+    conn.reduce("sum", x)
+    conn.matmul(a[:4096], b)
+    mark = layer.mark()
+    job = conn.submit_matmul(a, b)
+
+    def names():
+        return list(layer.commands(mark)["name"])
+
+    wait_until(lambda: b"finish" in names() and names()[-1] == b"multiply")
+    assert conn.reduce("sum", x) == x.size
+    mark += names().index(b"finish")
+    first_end, sum_begin = names().index(b"multiply"), names().index(b"reduce_rows")
+    assert b"finish" not in names()[first_end:sum_begin], "it waited for the panel to end"
+    job.cancel()
