@@ -15,11 +15,12 @@ int share_plan(const struct pool *pool, const struct share_request *request, str
 	uint64_t limit = pool->limit_bytes, free_bytes = limit - MIN(pool->reserved_bytes, limit);
 	uint64_t offer = free_bytes - free_bytes / LEFT_FOR_OTHERS,
 		 resumed = request->resumed_bytes;
+	/* most_bytes may have been found with other kernels, whose smallest panel is smaller. */
 	const uint64_t tries[] = { resumed ? resumed : MIN(offer, request->most_bytes),
-				   MIN(limit, request->most_bytes) };
+				   MIN(limit, request->most_bytes), offer, limit };
 	int rc = CLQ_ENOMEM;
 
-	for (int i = 0; i < (resumed ? 1 : 2) && rc == CLQ_ENOMEM; i++) {
+	for (size_t i = 0; i < (resumed ? 1 : COUNT_OF(tries)) && rc == CLQ_ENOMEM; i++) {
 		*share_bytes = tries[i];
 		rc = plan_make(plan, request->op, request->variant, &pool->cl->caps, tries[i], err);
 	}

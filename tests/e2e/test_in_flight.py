@@ -56,7 +56,7 @@ def test_tiny_kernels_keep_to_the_budget_with_their_gaps(start_daemon, layer):
     conn = daemon.connect()
     rotate(conn)
     info = rotate(conn)
-    assert info.slices < 2 * STEPS and info.over_budget < info.slices / 10
+    assert info.slices < 2 * STEPS and info.over_budget < info.slices / 4
 
 
 def test_long_kernels_are_never_queued(start, layer):

@@ -92,3 +92,10 @@ def test_a_job_too_small_to_tell_anything_is_not_tuned(start_daemon):
     assert (conn.matmul(ones, ones.T, tune=True) == 300).all()
     assert conn.reduce("sum", ones, tune=True) == ones.size
     assert len(variants(daemon)) == 2 and saved(daemon)["tile_gflops"] == {}
+
+
+def test_a_share_that_shortages_have_cut_does_not_fail_a_larger_tile(start_daemon, layer):
+    run = Runner(start_daemon(env=layer.env, rung="cpu").connect())
+    expected = run(GEMM).tobytes()
+    rule = layer.add("capacity", "kernel multiply", 0, count=10)
+    assert run(GEMM, tune=True).tobytes() == expected and rule.fired == 10
