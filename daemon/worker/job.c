@@ -308,8 +308,7 @@ int job_prepare(struct job *job, struct engine *engine, bool memory_is_promised)
 			rc = run_prepare(&job->run, engine, &err);
 			if (rc >= 0)
 				return rc;
-			setback_take(job, engine, &err);
-			continue;
+			rc = setback_take(job, engine, &err);
 		} else if (job->activity != JOB_BETWEEN_OPS) {
 			return 0;
 		} else if (tensor_count(&op_now(job)->tensors[WIRE_OUT]) == 0) {
