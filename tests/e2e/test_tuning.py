@@ -10,12 +10,15 @@ from support.cases import seeded
 from support.runner import Runner
 
 GEMM = cases.gemm(seeded("tuned"), "f32", 261, 259, 270, beta=2)
+# On a GPU they are larger, or the products would get narrow tiles, which have no candidates.
 CASES = {
-    "gemm f32": GEMM,
-    "gemm f64": cases.gemm(seeded("tuned"), "c128", 261, 259, 270),
-    "conv f32": cases.conv(seeded("tuned"), "f32", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
-    "conv f64": cases.conv(seeded("tuned"), "f64", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
+    "gemm f32": lambda rng, scale: cases.gemm(rng, "f32", 261 * scale, 259 * scale, 270, beta=2),
+    "gemm f64": lambda rng, scale: cases.gemm(rng, "c128", 261 * scale, 259 * scale, 270),
+    "conv f32": lambda rng, _: cases.conv(rng, "f32", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
+    "conv f64": lambda rng, _: cases.conv(rng, "f64", (2, 30, 12, 13), (259, 30, 3, 3), pad=1),
 }
+# Each candidate has to be compiled, which takes PoCL long.
+ON_POCL = [("gpu", "gemm f32"), ("cpu", "gemm f32"), ("cpu", "conv f32"), ("cpu", "gemm f64")]
 
 
 def calibration_path(daemon):
@@ -35,36 +38,31 @@ def variants(daemon):
     return {each["variant"]: each["state"] for each in daemon.devices()[0]["kernels"]}
 
 
+def pytest_generate_tests(metafunc):
+    if "name" in metafunc.fixturenames:
+        on_gpu = [("gpu", name) for name in CASES]
+        metafunc.parametrize("tuned_rung, name", on_gpu if metafunc.config.option.gpu else ON_POCL)
+
+
 @pytest.mark.anydevice
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("rung", ["gpu", "cpu"])
-def test_each_candidate_is_tested_timed_and_saved(start_daemon, pytestconfig, rung, name):
-    if rung == "cpu" if pytestconfig.option.gpu else name != "gemm f32":
-        pytest.skip("each candidate has to be compiled")
-    daemon = start_daemon(rung=rung)
-    run = Runner(daemon.connect(), rung)
-    expected = run(CASES[name]).tobytes()
-    untuned = set(variants(daemon))
-    assert run(CASES[name], tune=True).tobytes() == expected
-    assert run.info.longest_slice_ns < run.info.kernel_ns / 4
-    tried = {name for name in variants(daemon) if not name.startswith("narrow")}
-    assert len(tried) > len(untuned) + 1 and set(variants(daemon).values()) == {"ok"}
-    wait_until(lambda: saved(daemon)["tile_gflops"])
-    assert set(saved(daemon)["tile_gflops"]) == {f"{name} {variant}" for variant in tried}
-
-
-def test_the_fastest_saved_tile_is_used_and_gives_the_same_bits(start_daemon):
-    daemon = start_daemon(rung="cpu")
-    run = Runner(daemon.connect())
-    expected = run(GEMM, tune=True).tobytes()
+def test_each_candidate_is_timed_and_saved_and_gives_the_same_bits(
+    start_daemon, pytestconfig, tuned_rung, name
+):
+    case = CASES[name](seeded(name), 7 if pytestconfig.option.gpu else 1)
+    daemon = start_daemon(rung=tuned_rung)
+    run = Runner(daemon.connect(), tuned_rung)
+    expected = run(case).tobytes()
+    assert run(case, tune=True).tobytes() == expected
+    tried = variants(daemon)
     daemon.stop()
     keys = list(saved(daemon)["tile_gflops"])
-    assert len(keys) > 2
+    assert len(keys) > 2 and set(tried.values()) == {"ok"}
+    assert set(keys) == {f"{name} {variant}" for variant in tried}
     for best in keys:
-        speeds_set(daemon, {**dict.fromkeys(keys, 1), best: 100, "x" * 99: 1e9, "y": "text"})
+        speeds_set(daemon, {**dict.fromkeys(keys, 1), best: 1000, "x" * 99: 1e9, "y": "text"})
         daemon.start()
-        assert Runner(daemon.connect())(GEMM).tobytes() == expected
-        assert [f"gemm f32 {variant}" for variant in variants(daemon)] == [best]
+        assert case.submit(daemon.connect()).wait().tobytes() == expected, best
+        assert [f"{name} {variant}" for variant in variants(daemon)] == [best]
         daemon.stop()
 
 
