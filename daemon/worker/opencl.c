@@ -4,9 +4,11 @@
 #include "wire/error.h"
 
 #include <CL/cl_ext.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *code_name(cl_int code)
 {
@@ -203,11 +205,32 @@ static int context_create(struct opencl *cl, cl_platform_id platform, struct clq
 	return code ? opencl_error(err, "clCreateCommandQueue", code) : 0;
 }
 
+/*
+ * PoCL's threads sleep between slices, and Linux often wakes two of them on one core. Asked to, it
+ * binds thread i to core i, and aborts if it cannot. So this asks only where that is sure to work.
+ */
+static void pocl_threads_bind(void)
+{
+	static const char *const counts[] = { "POCL_MAX_PTHREAD_COUNT", "POCL_PTHREAD_MIN_THREADS",
+					      "POCL_CPU_MAX_CU_COUNT", "POCL_CPU_MIN_CU_COUNT" };
+	cpu_set_t allowed;
+
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		if (getenv(counts[i]))
+			return;
+	if (!sched_getaffinity(0, sizeof(allowed), &allowed) &&
+	    CPU_COUNT(&allowed) == sysconf(_SC_NPROCESSORS_CONF) &&
+	    !sched_setaffinity(0, sizeof(allowed), &allowed))
+		setenv("POCL_AFFINITY", "1", false);
+}
+
 int opencl_open(struct opencl *cl, const char *key, struct clq_error *err)
 {
 	struct listing listing;
-	int rc = opencl_list(&listing, err);
+	int rc;
 
+	pocl_threads_bind();
+	rc = opencl_list(&listing, err);
 	if (rc)
 		return rc;
 	for (uint32_t i = 0; i < listing.device_count; i++) {

@@ -1,4 +1,6 @@
-"""Devices with tiny work-groups, little local memory or no f64."""
+"""Devices with tiny work-groups, little local memory, no f64 or few cores."""
+
+import os
 
 import numpy as np
 import pytest
@@ -41,3 +43,21 @@ def test_without_f64_such_jobs_are_refused_by_name_and_the_rest_run(start_daemon
             run.conn.reduce("sum", np.ones(3, dtype))
         assert caught.value.code == clq.Code.ENODEVICE
     run(cases.gemm(seeded("c64"), "c64", 40, 40, 40))
+
+
+def thread_cores(daemon):
+    assert daemon.connect().reduce("sum", np.ones(9, "f4")) == 9
+    threads = os.listdir(f"/proc/{daemon.devices()[0]['worker_pid']}/task")
+    return {frozenset(os.sched_getaffinity(int(thread))) for thread in threads}
+
+
+@pytest.mark.skipif(
+    not 1 < len(os.sched_getaffinity(0)) == os.sysconf("SC_NPROCESSORS_CONF"),
+    reason="it needs all of several cores",
+)
+def test_pocl_gets_a_core_for_each_thread_unless_the_user_has_other_plans(start_daemon):
+    cores = frozenset(os.sched_getaffinity(0))
+    assert thread_cores(start_daemon()) == {cores, *(frozenset([core]) for core in cores)}
+    assert thread_cores(start_daemon(prefix=["taskset", "-c", "1"])) == {frozenset([1])}
+    for env in ({"POCL_AFFINITY": 0}, {"POCL_MAX_PTHREAD_COUNT": len(cores) + 1}):
+        assert thread_cores(start_daemon(env=env)) == {cores}
