@@ -16,6 +16,15 @@ typedef JOIN(REAL, VECTOR) run;
 #define STRIP global
 #endif
 
+/* Asks for memory ahead of its use. OpenCL's own prefetch does nothing in PoCL. */
+INLINE void cache_warm(global const void *first, uint bytes)
+{
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+	for (uint at = 0; at < bytes; at += 64)
+		__builtin_prefetch((const void *)((size_t)first + at), 0, 2);
+#endif
+}
+
 INLINE void block_multiply(global const real *a, STRIP const run *b, uint deep, global run *sums,
 			   uint row_runs, bool resume)
 {
@@ -85,6 +94,8 @@ KERNEL multiply(SLICE, const struct multiply_args args, global const real *restr
 	for (uint k = place.stretch.begin; k < place.stretch.end; k += DEEP) {
 		uint deep = min((uint)DEEP, place.stretch.end - k);
 		bool resume = place.stretch.resume || k > place.stretch.begin;
+		/* Of the next strip, for each block to ask for. */
+		uint share = deep * sizeof(run) * RUNS_N / ((row_end - place.row) / ITEM_M);
 
 		for (uint column = place.column; column < column_end; column += ITEM_N) {
 #if GATHER
@@ -98,12 +109,22 @@ KERNEL multiply(SLICE, const struct multiply_args args, global const real *restr
 				(global const run *)(b + place.b + column * args.padded_depth +
 						     k * ITEM_N);
 #endif
-			for (uint row = place.row; row < row_end; row += ITEM_M)
-				block_multiply(
-					a + place.a + row * args.padded_depth + k * ITEM_M, strip,
-					deep,
-					(global run *)(sums + place.sums + row * args.n + column),
-					args.n / VECTOR, resume);
+			for (uint row = place.row, i = 0; row < row_end; row += ITEM_M, i++) {
+				global real *block = sums + place.sums + row * args.n + column;
+
+				UNROLL
+				for (uint below = ITEM_M; below < 2 * ITEM_M; below++)
+					cache_warm(block + below * args.n, sizeof(run) * RUNS_N);
+#if !GATHER
+				cache_warm(
+					(global const char *)(strip + args.padded_depth * RUNS_N) +
+						i * share,
+					share);
+#endif
+				block_multiply(a + place.a + row * args.padded_depth + k * ITEM_M,
+					       strip, deep, (global run *)block, args.n / VECTOR,
+					       resume);
+			}
 		}
 	}
 	group_finish(finished);
