@@ -7,6 +7,9 @@
  * Complex operands become real ones: an element of A is the two terms (re, im), and one of B the
  * block ((re, im), (-im, re)). The real product then holds the complex one, interleaved.
  */
+/* Where lines lie side by side, a CPU reads along so many of the source's rows at once. */
+#define ROWS_TOGETHER 8u
+
 #if MATRIX && HALF
 typedef ushort scalar;
 #define scalar_load(array, at) (((global const ushort *)(array))[at])
@@ -107,11 +110,16 @@ KERNEL pack(SLICE, const struct pack_args args, global const stored *restrict so
 	barrier(CLK_LOCAL_MEM_FENCE);
 	tile_write(turned, deep, packed);
 #else
-	for (uint i = 0; i < min((uint)STRIPS, args.strips - strip); i++)
-		for (uint k = 0; k < deep; k++)
-			for (uint line = 0; line < WIDTH; line++)
-				packed[(i * args.padded_depth + k) * WIDTH + line] = padded_scalar(
-					&args, source, first_line + i * WIDTH + line, first_k + k);
+	uint together = args.depth_stride < args.line_stride ? deep : ROWS_TOGETHER;
+
+	for (uint begin = 0; begin < deep; begin += together)
+		for (uint i = 0; i < min((uint)STRIPS, args.strips - strip); i++)
+			for (uint k = begin; k < min(begin + together, deep); k++)
+				for (uint line = 0; line < WIDTH; line++)
+					packed[(i * args.padded_depth + k) * WIDTH + line] =
+						padded_scalar(&args, source,
+							      first_line + i * WIDTH + line,
+							      first_k + k);
 #endif
 	group_finish(finished);
 }
