@@ -4,6 +4,7 @@
 #include "wire/error.h"
 
 #include <CL/cl_ext.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -246,4 +247,19 @@ int opencl_open(struct opencl *cl, const char *key, struct clq_error *err)
 		return context_create(cl, found->platform, err);
 	}
 	return error_set(err, CLQ_ENODEVICE, "OpenCL no longer lists %s", key);
+}
+
+static pthread_mutex_t side_lock = PTHREAD_MUTEX_INITIALIZER;
+
+cl_command_queue opencl_side_begin(const struct opencl *cl)
+{
+	pthread_mutex_lock(&side_lock);
+	return cl->side_queue;
+}
+
+cl_int opencl_side_end(const struct opencl *cl, cl_int code)
+{
+	code = code ? code : clFinish(cl->side_queue);
+	pthread_mutex_unlock(&side_lock);
+	return code;
 }

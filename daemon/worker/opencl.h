@@ -60,6 +60,15 @@ struct opencl {
 /* It stays open until the process exits: closing a failed device can hang. */
 int opencl_open(struct opencl *cl, const char *key, struct clq_error *err);
 
+/*
+ * Lends the side queue to one thread at a time. Once two have waited on it together, a thread of
+ * NVIDIA's driver spins from then on, even while the device is idle.
+ */
+cl_command_queue opencl_side_begin(const struct opencl *cl);
+
+/* Gives it back. If code, that of the enqueue, is 0, it first waits, and returns how that went. */
+cl_int opencl_side_end(const struct opencl *cl, cl_int code);
+
 /* CLQ_ENOMEM for a failed allocation. Else CLQ_EDEVICE, after which no call is to be trusted. */
 int opencl_error(struct clq_error *err, const char *call, cl_int code);
 

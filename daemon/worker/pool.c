@@ -37,12 +37,11 @@ void pool_init(struct pool *pool, const struct opencl *cl, struct tasks *tasks)
 /* Drivers allocate at first use, which would be in a slice. */
 static int array_place(struct array *array, struct clq_error *err)
 {
-	cl_command_queue queue = array->cl->side_queue;
+	cl_command_queue queue = opencl_side_begin(array->cl);
 	cl_int code = clEnqueueMigrateMemObjects(
 		queue, 1, &array->memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, NULL);
 
-	if (!code)
-		code = clFinish(queue);
+	code = opencl_side_end(array->cl, code);
 	return code ? opencl_error(err, "clEnqueueMigrateMemObjects", code) : 0;
 }
 

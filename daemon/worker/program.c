@@ -121,14 +121,14 @@ static int kernel_warm_up(struct program *program, struct clq_error *err)
 		return opencl_error(err, "clGetKernelWorkGroupInfo", code);
 	code = most < program->spec.local_size
 		       ? CL_INVALID_WORK_GROUP_SIZE
-		       : program_enqueue(program, cl->side_queue, &empty, NULL);
+		       : opencl_side_end(
+				 cl, program_enqueue(program, opencl_side_begin(cl), &empty, NULL));
 	if (code == CL_INVALID_WORK_GROUP_SIZE) {
 		program->group_too_large = true;
 		return error_set(err, CLQ_EBUILD, "the kernel %s cannot run in groups of %u",
 				 program->spec.source->name, program->spec.local_size);
 	}
-	if (!code)
-		code = clFinish(cl->side_queue);
+
 	return code ? opencl_error(err, "a warm-up launch", code) : 0;
 }
 

@@ -4,13 +4,12 @@ import contextlib
 import os
 import time
 from ctypes import c_double
-from pathlib import Path
 
 import numpy as np
 import peers
 from speed import Operands, Timed, medians_ms
 
-from support import ROOT, acting_as, wire
+from support import ROOT, acting_as, cpu_seconds, wire
 from support.daemon import Daemon
 from support.layer import Layer, budget_figures
 
@@ -30,11 +29,6 @@ def started(**settings):
 def large_product(operands):
     order = 8192 if operands.gpu else 2048
     return operands.matmul("f32", order, order, order)
-
-
-def cpu_seconds(*pids):
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
 def budget():

@@ -1,10 +1,12 @@
 """Lengths at which counters and running sums give out, and work that exceeds the memory limit."""
 
+import time
+
 import numpy as np
 import pytest
 
 import clq
-from support import cases, memory_bytes
+from support import cases, cpu_seconds, memory_bytes
 from support.cases import seeded
 from support.runner import Runner
 
@@ -127,3 +129,15 @@ def test_a_view_with_a_page_to_each_element_moves_in_small_pieces(start_daemon, 
     assert conn.reduce("sum", x) == x.size
     commands = layer.commands()
     assert commands[commands["kind"] == b"write"]["size"].max() <= 64 << 10
+
+
+@pytest.mark.anydevice
+def test_an_idle_worker_uses_no_processor_after_allocating_many_arrays_at_once(start_daemon):
+    daemon = start_daemon()
+    conn = daemon.connect()
+    ones = conn.array(np.ones((3100, 300), "f4"))
+    assert (conn.matmul(ones, ones.T, out=conn.zeros((3100, 3100), "f4")) == 300).all()
+    worker = daemon.devices()[0]["worker_pid"]
+    before = cpu_seconds(worker)
+    time.sleep(0.5)
+    assert cpu_seconds(worker) - before < 0.2

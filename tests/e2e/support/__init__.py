@@ -46,3 +46,8 @@ def wait_until(condition, timeout=60, interval=0.01):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
         time.sleep(interval)
     return value
+
+
+def cpu_seconds(*pids):
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
