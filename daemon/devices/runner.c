@@ -125,6 +125,7 @@ void runner_admit(struct runner *runner, struct ticket *ticket)
 	if (!patience_ns(runner))
 		runner->waiting_since_ns = clock_now_ns();
 	ticket->runner = runner;
+	ticket->is_unread = !runner->is_guest;
 	list_append(&runner->tickets, &ticket->runner_link);
 	for (size_t i = 0; i < (size_t)job.op_count * WIRE_SLOTS; i++)
 		if (ticket->segments[i])
@@ -224,6 +225,10 @@ static bool frame_take(struct runner *runner, const struct frame *frame)
 		if (!runner->is_guest)
 			recovery_after_open(runner->device);
 		return true;
+	case WORKER_TAKEN:
+		if (ticket)
+			ticket->is_unread = false;
+		return true;
 	case WORKER_REPORT:
 		return report_take(runner, frame);
 	case WORKER_WOKEN:
@@ -292,13 +297,21 @@ static void on_ready(uv_poll_t *poll, int status, int events)
 	runner_watch(runner);
 }
 
+/* A worker that had stopped before it read the job has run none of its slices. */
+static bool turn_may_have_begun(const struct runner *runner)
+{
+	const struct ticket *ticket = ticket_find(runner, runner->loss.turn_job);
+
+	return runner->loss.turn_job && !(ticket && ticket->is_unread);
+}
+
 static void silence_punish(struct runner *runner)
 {
 	const struct loss *loss = &runner->loss;
-	const char *what = !loss->was_open  ? "opening the device"
-			   : loss->busy_job ? "building a kernel or preparing memory"
-			   : loss->turn_job ? "a slice"
-					    : "a call to the driver";
+	const char *what = !loss->was_open		 ? "opening the device"
+			   : loss->busy_job		 ? "building a kernel or preparing memory"
+			   : turn_may_have_begun(runner) ? "a slice"
+							 : "a call to the driver";
 	char cause[128];
 
 	snprintf(cause, sizeof(cause), "%s did not end within %.0f ms", what,
@@ -358,6 +371,7 @@ static void on_child_exit(void *owner, const struct child_exit *how)
 		/* Some runtimes answer a reset with abort(). */
 		runner->loss.looks_reset = how->signal == SIGABRT;
 	}
+	runner->loss.looks_reset &= turn_may_have_begun(runner);
 	idmap_clear(&runner->segments, NULL);
 	if (runner->is_guest)
 		recovery_after_guest(runner);

@@ -22,6 +22,7 @@ struct ticket {
 
 	struct device *device;
 	struct runner *runner; /* NULL unless a worker has it */
+	bool is_unread;	       /* by that worker, as far as we know */
 	struct sched_job sched;
 	struct checkpoint checkpoint, furthest;
 

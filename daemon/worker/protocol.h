@@ -32,6 +32,7 @@ enum worker_type {
 
 	/* From the worker */
 	WORKER_READY,	/* empty: the device is open */
+	WORKER_TAKEN,	/* empty: it has read this job, whose turn may be on the way already */
 	WORKER_REPORT,	/* worker_report and its worker_slices: the turn is over */
 	WORKER_WOKEN,	/* empty: a job that was WORKER_WAITING can use a turn */
 	WORKER_DROPPED, /* empty: answers each WORKER_DROP; the job's memory is touched no more */

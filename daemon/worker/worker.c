@@ -219,11 +219,12 @@ static void on_setup(struct worker *worker, const struct worker_setup *setup)
 	tell(worker, WORKER_READY, 0, NULL, 0);
 }
 
-/* Its turn may be on the way already. Without memory for the job, that turn fails. */
+/* Without memory for the job, its turn fails. */
 static void on_job(struct worker *worker, uint64_t id, const struct worker_job *request)
 {
 	struct job *job = job_create(id, request);
 
+	tell(worker, WORKER_TAKEN, id, NULL, 0);
 	if (!job)
 		return;
 	TAILQ_INSERT_TAIL(&worker->jobs, job, link);
