@@ -195,7 +195,7 @@ static void loss_judge(struct device *device, const struct loss *loss, struct ti
 	is_broken = health->losses >= most_losses || health->failed_opens >= MAX_FAILED_OPENS;
 	if (culprit && culprit->strikes++ == 0)
 		culprit->spared_budget_ns = device_budget_ns(device);
-	if (loss->looks_reset && loss->turn_job)
+	if (loss->looks_reset)
 		budget_shrink(device);
 	if (culprit && culprit->strikes >= MAX_STRIKES) {
 		if (deserves_another_device(culprit))
