@@ -26,6 +26,8 @@ enum {
 /* Changing any of these changes results. */
 #define LONG_AXIS 64
 #define COLUMN_BLOCK 256
+#define WARP 32
+#define LONG_ROW 65536
 #define ENOUGH_LANES 65536 /* of all outputs together, to occupy a large GPU */
 #define MOST_LANES (FOLD_STEP_STATES * FOLD_STEP_STATES)
 #define LANE_STATES 32 /* a lane takes about so many, until there are enough lanes */
@@ -185,6 +187,16 @@ static uint32_t cpu_runs(const struct reduction *r, uint32_t vector)
 	return vector == 1 ? 16 : row_bytes / element_bytes / vector;
 }
 
+/* A group that shares one block of a long row keeps the device's reads close together. */
+static struct blocking rows_blocking(const struct variant *variant, uint32_t vector, double length)
+{
+	uint32_t local = variant->local_size;
+	uint32_t team = length >= LONG_ROW ? local : MIN(local, WARP);
+	uint32_t lane_length = variant->rung == RUNG_CPU ? 256 : team > WARP ? 16 : 64;
+
+	return (struct blocking){ true, team * vector * lane_length, 1, local / team };
+}
+
 static bool reduce_choose(const struct wire_op *op, const struct device_caps *caps,
 			  struct variant *variant)
 {
@@ -194,21 +206,23 @@ static bool reduce_choose(const struct wire_op *op, const struct device_caps *ca
 	bool cpu = variant->rung == RUNG_CPU, plain = variant->rung == RUNG_PLAIN;
 	bool rows = !plain && whole.inner == 1 && whole.length >= LONG_AXIS;
 	uint32_t vector = plain || (!rows && whole.inner < 16) ? 1 : cpu ? 16 : 4;
-	uint32_t local = variant->local_size, team = MIN(local, 32),
-		 runs = cpu ? cpu_runs(&r, vector) : 1;
+	uint32_t local = variant->local_size, runs = cpu ? cpu_runs(&r, vector) : 1;
+	struct blocking blocking =
+		rows ? rows_blocking(variant, vector, whole.length)
+		     : (struct blocking){ false, COLUMN_BLOCK, runs * vector, local };
+	uint32_t team = local / blocking.workers;
 
 	if (variant->rung == RUNG_MATRIX || variant->trial ||
-	    (rows && team > 1 && (uint64_t)state_bytes(&r) * local > caps->local_bytes))
+	    (team > 1 && (uint64_t)state_bytes(&r) * local > caps->local_bytes))
 		return false;
 	spec_init(partial, rows ? &reduce_rows_source : &reduce_columns_source, &r, caps, variant,
 		  vector);
 	kernel_spec_define(partial, rows ? "TEAM" : "RUNS", rows ? team : runs);
 	spec_init(&variant->kernels[KERNEL_FOLD], &reduce_fold_source, &r, caps, variant, 1);
-	variant->blocking =
-		rows ? (struct blocking){ true, team * vector * (cpu ? 256 : 64), 1, local / team }
-		     : (struct blocking){ false, COLUMN_BLOCK, runs * vector, local };
-	snprintf(variant->name, sizeof(variant->name), "%s, %s by %u",
-		 reduce_kind_name(op->reduce.kind), rows ? "rows" : "columns", vector);
+	variant->blocking = blocking;
+	snprintf(variant->name, sizeof(variant->name), "%s, %s%s by %u",
+		 reduce_kind_name(op->reduce.kind), team > WARP ? "long " : "",
+		 rows ? "rows" : "columns", vector);
 	return true;
 }
 
@@ -375,15 +389,19 @@ static void reduce_lay_out(const struct plan *plan, struct panel *panel)
 			       region_make(WIRE_OUT, &r.out, &out, ORDER_OF_AXES, strides));
 }
 
-/* 2 x 141 x 1 or 2 x 5 x 19, over the middle axis: neither is a whole number of vectors. */
+/*
+ * 2 x 141 x 1 or 2 x 5 x 19, over the middle axis: neither is a whole number of vectors. A sum's
+ * rows are half a block longer, to reach its unrolled loop; a product of as many would overflow.
+ */
 static void reduce_probe(const struct variant *variant, struct wire_op *op)
 {
-	bool rows = variant->blocking.rows;
+	bool rows = variant->blocking.rows, sums = kinds[op->reduce.kind].family == FAMILY_SUM;
+	int64_t row = 141 + (sums ? variant->blocking.block / 2 : 0);
 
 	op->flags = 0;
 	op->reduce = (struct wire_reduce){ op->reduce.kind, 2, 0 };
 	op->tensors[WIRE_IN0] = (struct wire_tensor){
-		.dtype = op_dtype(op), .rank = 3, .shape = { 2, rows ? 141 : 5, rows ? 1 : 19 }
+		.dtype = op_dtype(op), .rank = 3, .shape = { 2, rows ? row : 5, rows ? 1 : 19 }
 	};
 }
 

@@ -4,6 +4,8 @@
  * A unit is a block, a tile is args.rounds units per team, and there is one step.
  */
 #define TEAMS (LOCAL / TEAM)
+#define RADIX 8u
+#define AHEAD (8 / PARTS / (1 + F64))
 
 /* Swizzles, because Oclgrind cannot check (lanes)(x.odd, x.odd) for uninitialised values. */
 #if VECTOR == 4
@@ -29,6 +31,20 @@ INLINE void block_add(struct state *state, global const stored *x, uint start, u
 {
 	uint at = ITEM % TEAM * VECTOR, seen = 0;
 
+#if LOCAL > 1 && FAMILY == FAMILY_SUM
+	/* A sum is bound by memory, so a GPU item has many loads under way. */
+	for (; start % VECTOR == 0 && at + ((AHEAD - 1) * TEAM + 1) * VECTOR <= length;
+	     at += AHEAD * TEAM * VECTOR) {
+		struct value values[AHEAD];
+
+		UNROLL
+		for (uint i = 0; i < AHEAD; i++)
+			values[i] = value_load(x + PARTS * (start + at), i * TEAM * VECTOR);
+		UNROLL
+		for (uint i = 0; i < AHEAD; i++, seen++)
+			state_add(state, values[i], seen, 0, map);
+	}
+#endif
 #pragma unroll 4
 	for (; at + VECTOR <= length; at += TEAM * VECTOR, seen++)
 		state_add(state, value_load(x, start + at), seen, lane_numbers() + (real)at, map);
@@ -58,19 +74,37 @@ INLINE void lanes_merge(struct state *state)
 #endif
 }
 
-/* Leaves the merger of the team's first lanes with its first item. */
-INLINE void team_merge(struct state *state, local real *board)
+INLINE struct state board_read(local const real *board, uint at)
 {
-	for (uint apart = TEAM / 2; apart > 0; apart /= 2) {
-		struct state other;
+	struct state state;
+
+	EACH_FIELD(f)
+		state.field[f] = board[f * LOCAL + at];
+	return state;
+}
+
+/*
+ * Leaves the merger of team t's first lanes with item t. The work moves to the group's first items,
+ * as a GPU takes as long for one item of a warp as for all.
+ */
+INLINE void teams_merge(struct state *state, local real *board)
+{
+	UNROLL
+	for (uint each = TEAM; each > 1; each /= min(each, RADIX)) {
+		uint radix = min(each, RADIX);
 
 		EACH_FIELD(f)
 			board[f * LOCAL + ITEM] = S(f).x;
 		barrier(CLK_LOCAL_MEM_FENCE);
-		EACH_FIELD(f)
-			other.field[f] = board[f * LOCAL + (ITEM ^ apart)];
+		if (ITEM < TEAMS * each / radix) {
+			*state = board_read(board, ITEM * radix);
+			for (uint i = 1; i < radix; i++) {
+				struct state other = board_read(board, ITEM * radix + i);
+
+				state_merge(state, &other);
+			}
+		}
 		barrier(CLK_LOCAL_MEM_FENCE);
-		state_merge(state, &other);
 	}
 }
 
@@ -84,7 +118,8 @@ KERNEL reduce_rows(SLICE, const struct partial_args args, global const stored *r
 		return;
 	for (uint round = 0;
 	     round < args.rounds && (TILE * args.rounds + round) * TEAMS < args.units; round++) {
-		uint unit = (TILE * args.rounds + round) * TEAMS + ITEM / TEAM;
+		uint first_unit = (TILE * args.rounds + round) * TEAMS,
+		     unit = first_unit + ITEM / TEAM;
 		uint first = unit % args.blocks * args.block;
 		uint length = unit < args.units ? min(args.block, args.length - first) : 0;
 		struct state state;
@@ -93,10 +128,10 @@ KERNEL reduce_rows(SLICE, const struct partial_args args, global const stored *r
 		block_add(&state, x, unit / args.blocks * args.length + first, length, args.map);
 		lanes_merge(&state);
 #if TEAM > 1
-		team_merge(&state, board);
+		teams_merge(&state, board);
 #endif
-		if (length && ITEM % TEAM == 0)
-			state_store(&state, states, args.states, unit, 1);
+		if (ITEM < TEAMS && first_unit + ITEM < args.units)
+			state_store(&state, states, args.states, first_unit + ITEM, 1);
 	}
 	group_finish(finished);
 }

@@ -72,6 +72,7 @@ def test_no_race_and_no_access_out_of_bounds(assert_clean, layer, rung):
         rule.remove()
         shapes = [("f32", 17, 15, 131), ("f16", 3, 65, 9), ("c128", 65, 3, 19)]
         assert "narrow" in assert_clean(RACES, [cases.gemm(rng, *each, beta=2) for each in shapes])
+        assert_clean(RACES, [cases.reduce(rng, "f32", "sum", (65_601,))])
 
 
 def test_no_uninitialised_value(assert_clean, layer, rung):

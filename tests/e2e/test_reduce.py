@@ -20,6 +20,16 @@ def test_random_axes_and_views(run, dtype, kind):
         run(cases.random_reduce(rng, dtype, kind), rng, budget_ms=cases.pick(rng, (None, 0.05)))
 
 
+@pytest.mark.parametrize(
+    "kind, dtype",
+    [("sum", dtype) for dtype in DTYPES]
+    + [("sumsq", "c64"), ("prod", "f32"), ("argmax", "f32"), ("norm2", "f64")],
+)
+def test_long_rows_that_begin_at_every_alignment(run, kind, dtype):
+    for exact in (False, True):
+        run(cases.reduce(seeded(kind, dtype), dtype, kind, (4, 75_001), 1, exact=exact))
+
+
 def both_ways(run, kind, rows, **options):
     """Reduces each row, once along memory and once across it, as the kernels differ."""
     run(Case("reduce", kind, np.ascontiguousarray(rows.T), axis=0, **options))
