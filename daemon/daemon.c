@@ -172,6 +172,7 @@ int daemon_init(struct daemon *daemon, const struct daemon_options *options, str
 	discovery_init(&daemon->discovery, &daemon->loop, on_found, daemon);
 	alarm_init(&daemon->loop, &daemon->idle_timer, daemon);
 	alarm_init(&daemon->loop, &daemon->keepalive_timer, daemon);
+	spinner_init(&daemon->spinner, &daemon->loop);
 	uv_prepare_init(&daemon->loop, &daemon->before_poll);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "server/account.h"
 #include "server/credentials.h"
 #include "server/listener.h"
+#include "util/loop.h"
 
 #define EXIT_USAGE 2
 
@@ -20,6 +21,7 @@ struct daemon {
 	uv_prepare_t before_poll;
 	uv_signal_t signals[3];
 	uv_timer_t idle_timer, keepalive_timer;
+	struct spinner spinner;
 
 	struct daemon_options options;
 	struct config config;

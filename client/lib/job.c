@@ -2,8 +2,8 @@
 
 #include "lib/buffer.h"
 #include "lib/verify.h"
-#include "wire/clock.h"
 #include "wire/error.h"
+#include "wire/spin.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,6 +131,7 @@ static bool submission_answered(struct exchange *exchange, const struct frame *f
 		return false;
 	job->info = status.info;
 	job->info.retries += job->earlier_retries;
+	job->conn->uplink.monitor.spin_until_ns = spin_begin(status.spin_us * NS_PER_US);
 	if (!has_ended(job)) {
 		if (job->cancelling && was_nameless)
 			cancel_send(job);

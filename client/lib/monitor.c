@@ -1,6 +1,6 @@
 #include "lib/monitor.h"
 
-#include "wire/clock.h"
+#include "wire/spin.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -60,14 +60,13 @@ static bool follow(struct monitor *monitor, uint64_t until_ns)
 static bool lead(struct monitor *monitor, struct pollfd socket, uint64_t until_ns)
 {
 	struct pollfd fds[] = { socket, { .fd = monitor->wake_fd, .events = POLLIN } };
-	uint64_t now_ns = clock_now_ns();
-	struct timespec timeout = timespec_from_ns(until_ns > now_ns ? until_ns - now_ns : 0);
+	uint64_t spin_until_ns = monitor->spin_until_ns;
 	eventfd_t count;
 	int rc;
 
 	monitor->polling = true;
 	pthread_mutex_unlock(&monitor->lock);
-	rc = ppoll(fds, 2, until_ns == UINT64_MAX ? NULL : &timeout, NULL);
+	rc = spin_poll(fds, 2, spin_until_ns, until_ns);
 	pthread_mutex_lock(&monitor->lock);
 	if (monitor->roused)
 		eventfd_read(monitor->wake_fd, &count);

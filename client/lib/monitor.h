@@ -17,6 +17,7 @@ struct monitor {
 	bool polling; /* a thread is */
 	bool roused;  /* wake_fd is readable */
 	int wake_fd;
+	uint64_t spin_until_ns; /* for the thread that polls; see wire/spin.h */
 };
 
 /* Returns false and sets errno if it fails. monitor_fini is due either way. */

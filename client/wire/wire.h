@@ -174,8 +174,8 @@ struct wire_submit {
 
 /* Fields that a reader does not know are skipped, zero or not: they only inform. */
 struct wire_status {
-	uint32_t size; /* where the log begins */
-	uint32_t reserved;
+	uint32_t size;	  /* where the log begins */
+	uint32_t spin_us; /* the end may come so soon that it is worth polling for, this long */
 	struct clq_error error; /* of a failed or cancelled job */
 	struct clq_job_info info;
 };

@@ -93,6 +93,7 @@ void runner_configure(struct runner *runner)
 {
 	const struct device *device = runner->device;
 	struct worker_setup setup = { .memory_limit_bytes = device->settings.memory_limit_bytes,
+				      .spin_ns = device->settings.spin_ns,
 				      .rung = device->settings.rung };
 
 	snprintf(setup.device_key, sizeof(setup.device_key), "%s", device->facts.key);
@@ -228,6 +229,10 @@ static bool frame_take(struct runner *runner, const struct frame *frame)
 	case WORKER_TAKEN:
 		if (ticket)
 			ticket->is_unread = false;
+		return true;
+	case WORKER_ENDING:
+		if (ticket)
+			ticket_expect_end(ticket);
 		return true;
 	case WORKER_REPORT:
 		return report_take(runner, frame);

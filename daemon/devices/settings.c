@@ -7,10 +7,15 @@
 
 #include <math.h>
 #include <string.h>
+#include <uv.h>
 
 /* A display's frame time is the target, far below any watchdog. */
 #define DISPLAY_BUDGET_MS 8
 #define HEADLESS_BUDGET_MS 25
+
+/* Client, daemon and worker may all spin at once, and the desktop wants a core too. */
+#define SPIN_MS 0.2
+#define LEAST_CORES_TO_SPIN 4
 
 static bool section_matches(const struct config_section *section, const struct facts *facts)
 {
@@ -54,9 +59,18 @@ static double budget_choose_ms(enum display display, double watchdog_ms, char *s
 	return fits ? budget_ms : watchdog_ms / CONFIG_BUDGETS_PER_WATCHDOG;
 }
 
-static void times_resolve(struct settings *settings, const struct config_value *values[KEY_COUNT],
-			  const struct detection *found)
+static double spin_choose_ms(const struct facts *facts, char *source)
 {
+	bool spare = !facts->is_cpu && uv_available_parallelism() >= LEAST_CORES_TO_SPIN;
+
+	snprintf(source, SOURCE_BYTES, "auto: the host has %scores to spare", spare ? "" : "no ");
+	return spare ? SPIN_MS : 0;
+}
+
+static void times_resolve(struct settings *settings, const struct config_value *values[KEY_COUNT],
+			  const struct facts *facts, const struct detection *found)
+{
+	double spin_ms = values[KEY_SPIN_MS]->number;
 	double watchdog_ms = values[KEY_WATCHDOG_MS]->number;
 	double budget_ms = values[KEY_BUDGET_MS]->number;
 
@@ -68,6 +82,9 @@ static void times_resolve(struct settings *settings, const struct config_value *
 	if (values[KEY_BUDGET_MS]->is_auto)
 		budget_ms = budget_choose_ms(found->display, watchdog_ms,
 					     settings->sources[KEY_BUDGET_MS]);
+	if (values[KEY_SPIN_MS]->is_auto)
+		spin_ms = spin_choose_ms(facts, settings->sources[KEY_SPIN_MS]);
+	settings->spin_ns = (uint64_t)round(spin_ms * NS_PER_MS);
 	settings->watchdog_ns = (uint64_t)round(watchdog_ms * NS_PER_MS);
 	settings->budget_ns = (uint64_t)round(budget_ms * NS_PER_MS);
 }
@@ -81,7 +98,7 @@ int settings_resolve(struct settings *settings, const struct config *config,
 	*settings = (struct settings){ 0 };
 	values_choose(settings, config, facts, values);
 	sysfs_detect(sysfs_root, facts, &found);
-	times_resolve(settings, values, &found);
+	times_resolve(settings, values, facts, &found);
 	settings->enabled = values[KEY_ENABLED]->number != 0;
 	settings->duty_percent = values[KEY_DUTY_PERCENT]->number;
 	settings->memory_limit_bytes = (uint64_t)(values[KEY_MEMORY_LIMIT_MB]->number * (1 << 20));

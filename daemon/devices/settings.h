@@ -12,6 +12,7 @@ struct settings {
 	uint64_t budget_ns;
 	uint64_t watchdog_ns; /* 0 is off */
 	double duty_percent;
+	uint64_t spin_ns;	     /* 0 is off */
 	uint64_t memory_limit_bytes; /* 0 is automatic */
 	enum rung rung;
 	enum display display;

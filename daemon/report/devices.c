@@ -26,6 +26,11 @@ static json_t *sources_describe(const struct device *device)
 	return json;
 }
 
+static double ms_unless_off(uint64_t ns)
+{
+	return ns ? (double)ns / NS_PER_MS : NAN;
+}
+
 static void settings_describe(const struct device *device, json_t *json)
 {
 	const struct settings *settings = &device->settings;
@@ -35,8 +40,8 @@ static void settings_describe(const struct device *device, json_t *json)
 	json_object_set_new(json, "enabled", json_boolean(settings->enabled));
 	report_put_ms(json, "budget_ms", device_budget_ns(device));
 	report_put_ms(json, "configured_budget_ms", settings->budget_ns);
-	report_put_real(json, "watchdog_ms",
-			settings->watchdog_ns ? (double)settings->watchdog_ns / NS_PER_MS : NAN);
+	report_put_real(json, "watchdog_ms", ms_unless_off(settings->watchdog_ns));
+	report_put_real(json, "spin_ms", ms_unless_off(settings->spin_ns));
 	report_put_real(json, "duty_percent", settings->duty_percent);
 	report_put_count(json, "memory_limit_mb", (uint64_t)memory_bytes >> 20);
 	report_put_text(json, "rung", rung_name(settings->rung));

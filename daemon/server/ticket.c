@@ -60,9 +60,10 @@ void ticket_update_times(struct ticket *ticket)
 	ticket->info.run_ns = now_ns - started_ns;
 }
 
-static void status_send(struct ticket *ticket, const struct clq_error *error)
+static void status_send(struct ticket *ticket, const struct clq_error *error, uint64_t spin_ns)
 {
-	struct wire_status status = { .size = sizeof(status) };
+	struct wire_status status = { .size = sizeof(status),
+				      .spin_us = (uint32_t)(spin_ns / NS_PER_US) };
 	const char *log = error && ticket->log ? ticket->log : "";
 
 	if (!ticket->peer)
@@ -78,6 +79,14 @@ static void status_send(struct ticket *ticket, const struct clq_error *error)
 						   .body_bytes = sizeof(status),
 						   .trailer = log,
 						   .trailer_bytes = strlen(log) });
+}
+
+void ticket_expect_end(struct ticket *ticket)
+{
+	uint64_t spin_ns = ticket->device->settings.spin_ns;
+
+	spinner_start(&ticket->daemon->spinner, spin_ns);
+	status_send(ticket, NULL, spin_ns);
 }
 
 static void state_set(struct ticket *ticket, enum clq_job_state state)
@@ -99,7 +108,8 @@ static void ticket_enter(struct ticket *ticket, struct device *device)
 	list_append(&daemon->tickets, &ticket->link);
 	list_append(&ticket->peer->tickets, &ticket->peer_link);
 	device_add(device, ticket);
-	status_send(ticket, NULL);
+	/* For all that is known, it is tiny. */
+	ticket_expect_end(ticket);
 }
 
 int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes,
@@ -146,7 +156,9 @@ void ticket_finish(struct ticket *ticket, const struct clq_error *error)
 		state_set(ticket, CLQ_JOB_DONE);
 		ticket->info.progress = 1;
 	}
-	status_send(ticket, error);
+	status_send(ticket, error, 0);
+	/* A program that has waited for a result often asks for the next at once. */
+	spinner_start(&ticket->daemon->spinner, ticket->device->settings.spin_ns);
 	device_remove(ticket);
 	list_remove(&ticket->link);
 	list_remove(&ticket->peer_link);
@@ -214,5 +226,5 @@ void ticket_announce(struct ticket *ticket)
 	    !ticket->peer || ticket->peer->channel.stream.queued_bytes)
 		return;
 	ticket->announced_ns = now_ns;
-	status_send(ticket, NULL);
+	status_send(ticket, NULL, 0);
 }

@@ -58,6 +58,9 @@ void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice,
 /* Tells the client how far the job is, unless it has heard recently. */
 void ticket_announce(struct ticket *ticket);
 
+/* Has clqd and the client poll for a while, as the job may end in a moment. */
+void ticket_expect_end(struct ticket *ticket);
+
 /* Brings the times in ticket->info up to now. */
 void ticket_update_times(struct ticket *ticket);
 

@@ -4,6 +4,7 @@
 #include "wire/clock.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 void alarm_init(uv_loop_t *loop, uv_timer_t *timer, void *owner)
 {
@@ -18,6 +19,27 @@ void alarm_set(uv_timer_t *timer, uv_timer_cb callback, uint64_t at_ns)
 	/* Never 0: libuv would rerun such a timer at once, without polling in between. */
 	uv_update_time(timer->loop);
 	uv_timer_start(timer, callback, (at_ns > now_ns ? (at_ns - now_ns) / NS_PER_MS : 0) + 1, 0);
+}
+
+void spinner_init(struct spinner *spinner, uv_loop_t *loop)
+{
+	*spinner = (struct spinner){ .idle.data = spinner };
+	uv_idle_init(loop, &spinner->idle);
+}
+
+static void on_spin(uv_idle_t *idle)
+{
+	const struct spinner *spinner = idle->data;
+
+	if (clock_now_ns() >= spinner->until_ns)
+		uv_idle_stop(idle);
+}
+
+void spinner_start(struct spinner *spinner, uint64_t ns)
+{
+	spinner->until_ns = MAX(spinner->until_ns, clock_now_ns() + ns);
+	if (ns)
+		uv_idle_start(&spinner->idle, on_spin);
 }
 
 struct closing {

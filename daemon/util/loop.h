@@ -12,6 +12,15 @@ void alarm_init(uv_loop_t *loop, uv_timer_t *timer, void *owner);
 /* Calls back at about at_ns on clock_now_ns, replacing any earlier setting. */
 void alarm_set(uv_timer_t *timer, uv_timer_cb callback, uint64_t at_ns);
 
+/* Keeps the loop from sleeping for a while: see wire/spin.h. */
+struct spinner {
+	uv_idle_t idle;
+	uint64_t until_ns;
+};
+
+void spinner_init(struct spinner *spinner, uv_loop_t *loop);
+void spinner_start(struct spinner *spinner, uint64_t ns);
+
 /* Closes two handles of one owner, and calls back with either once both are closed. */
 void close_pair(uv_handle_t *a, uv_handle_t *b, uv_close_cb on_closed);
 

@@ -108,9 +108,11 @@ static int flight_land(struct batch *batch, struct flight *flight, struct clq_er
 	const struct flight *before = flight > batch->flights ? flight - 1 : NULL;
 	struct worker_slice *record = flight->record;
 	struct timing timing;
-	int rc = command_wait(batch->commander, &flight->pending, before ? &before->pending : NULL,
-			      &timing, err);
+	int rc;
 
+	batch->predicted_ns -= flight_cost_ns(batch, flight, false);
+	rc = command_wait(batch->commander, &flight->pending, before ? &before->pending : NULL,
+			  &timing, err);
 	if (rc)
 		return rc;
 	/* It began once it had been sent and the one before had ended, as far as can be told. */

@@ -40,8 +40,8 @@ struct batch {
 
 	struct flight flights[BATCH_COMMANDS];
 	uint32_t count, riders; /* the riders come after all of the flights */
-	uint64_t predicted_ns;	/* of them all; the budget, if there is no telling */
-	uint64_t rider_ns; /* what each of the last riders took, its gap included; at first 0 */
+	uint64_t predicted_ns; /* of those not yet waited for; the budget, if there is no telling */
+	uint64_t rider_ns;     /* what each of the last riders took, its gap included; at first 0 */
 	bool has_kernel;
 	uint64_t landings;
 	uint64_t kernel_ns; /* of those that have landed since the caller last cleared it */

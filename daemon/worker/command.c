@@ -1,8 +1,8 @@
 #include "worker/command.h"
 
 #include "ops/arith.h"
-#include "wire/clock.h"
 #include "wire/error.h"
+#include "wire/spin.h"
 #include "worker/pages.h"
 
 #include <sys/prctl.h>
@@ -94,11 +94,13 @@ int command_start(struct commander *commander, const struct command *command, bo
 	return err->code = CLQ_EDEVICE;
 }
 
-static void nap(uint64_t ns)
+static void nap(const struct commander *commander, uint64_t ns)
 {
-	struct timespec length = timespec_from_ns(ns);
+	uint64_t longest_ns = spin_longest_sleep_ns(commander->spin_until_ns, clock_now_ns());
+	struct timespec length = timespec_from_ns(MIN(ns, longest_ns));
 
-	nanosleep(&length, NULL);
+	if (longest_ns)
+		nanosleep(&length, NULL);
 }
 
 static cl_int event_status(cl_event event)
@@ -114,8 +116,10 @@ static cl_int event_status(cl_event event)
  * GPU drivers spin in clWaitForEvents, so this sleeps until the command has ended. Returns how
  * long after begin_ns it was last seen running.
  */
-static uint64_t event_sleep(cl_event event, uint64_t begin_ns, uint64_t predicted_ns)
+static uint64_t event_sleep(const struct commander *commander, cl_event event, uint64_t begin_ns,
+			    uint64_t predicted_ns)
 {
+	bool to_tell = commander->nearly_over;
 	uint64_t seen_ns = 0;
 
 	for (;;) {
@@ -124,22 +128,28 @@ static uint64_t event_sleep(cl_event event, uint64_t begin_ns, uint64_t predicte
 		if (event_status(event) <= CL_COMPLETE)
 			return seen_ns;
 		seen_ns = elapsed_ns;
+		if (to_tell && elapsed_ns + SPIN_NS >= predicted_ns) {
+			commander->nearly_over(commander->context);
+			to_tell = false;
+		}
 		if (elapsed_ns + SPIN_NS < predicted_ns)
-			nap((predicted_ns - elapsed_ns) * 2 / 3 - SPIN_NS / 2);
+			nap(commander, (predicted_ns - elapsed_ns) * 2 / 3 - SPIN_NS / 2);
 		else if (elapsed_ns > predicted_ns + SPIN_NS)
-			nap(MAX(LATE_NAP_NS, (elapsed_ns - predicted_ns) / 8));
+			nap(commander, MAX(LATE_NAP_NS, (elapsed_ns - predicted_ns) / 8));
 	}
 }
 
-static int pending_await(const struct opencl *cl, struct pending *pending, uint64_t begin_ns,
-			 struct reading *reading, struct clq_error *err)
+static int pending_await(const struct commander *commander, struct pending *pending,
+			 uint64_t begin_ns, struct reading *reading, struct clq_error *err)
 {
+	const struct opencl *cl = commander->cl;
 	bool sleeps = !cl->caps.is_cpu && pending->predicted_ns > 2 * SPIN_NS;
 	bool sees_end = !sleeps && (pending->watched || event_status(pending->event) > CL_COMPLETE);
 	cl_int code, status;
 
 	if (sleeps)
-		reading->low_ns = event_sleep(pending->event, begin_ns, pending->predicted_ns);
+		reading->low_ns =
+			event_sleep(commander, pending->event, begin_ns, pending->predicted_ns);
 	/* Also after polling: only a wait is a point of synchronisation. */
 	code = clWaitForEvents(1, &pending->event);
 	pending->end_ns = clock_now_ns();
@@ -177,7 +187,7 @@ int command_wait(struct commander *commander, struct pending *pending, const str
 {
 	uint64_t begin_ns = MAX(pending->flushed_ns, before ? before->end_ns : 0);
 	struct reading reading = { 0 };
-	int rc = pending_await(commander->cl, pending, begin_ns, &reading, err);
+	int rc = pending_await(commander, pending, begin_ns, &reading, err);
 
 	if (rc) {
 		commander->launched -= pending->groups;

@@ -14,6 +14,10 @@ struct commander {
 	bool unchecked;	      /* there have been kernels since the two were compared */
 	uint32_t *count_page; /* where finished is read to */
 	cl_mem count_pin;
+	uint64_t spin_until_ns; /* see wire/spin.h */
+	/* If set, it is called when a command that was slept for is about to end. */
+	void (*nearly_over)(void *context);
+	void *context;
 };
 
 struct command {

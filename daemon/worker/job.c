@@ -54,6 +54,7 @@ struct job *job_create(uint64_t id, const struct worker_job *request)
 		return NULL;
 	memcpy(job->ops, request + 1, ops_bytes);
 	job->id = id;
+	job->created_ns = clock_now_ns();
 	job->uid = request->uid;
 	job->op_count = ops_without_carries(job->ops, request->op_count);
 	job->carry_count = request->op_count - job->op_count;
@@ -437,4 +438,12 @@ double job_progress(const struct job *job, const struct engine *engine)
 	if (job->wants_memory)
 		op = (double)job->checkpoint.panel / (double)plan_panel_count(&job->run.plan);
 	return ((double)job->position + op) / (double)job->op_total;
+}
+
+bool job_ends_within(const struct job *job, const struct engine *engine, uint64_t ns)
+{
+	double sent = job_progress(job, engine);
+	double unsent_ns = (1 - sent) / sent * (double)(clock_now_ns() - job->created_ns);
+
+	return (double)engine->batch.predicted_ns + unsent_ns < (double)ns;
 }

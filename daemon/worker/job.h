@@ -26,7 +26,7 @@ struct job {
 	uint32_t uid, op_count, carry_count;
 	uint64_t position, op_total; /* counted across repeats */
 	struct checkpoint checkpoint;
-	uint64_t settle_at_ns, settling_since_ns;
+	uint64_t created_ns, settle_at_ns, settling_since_ns;
 
 	bool waiting;	  /* as clqd believes */
 	bool must_report; /* the turn has to end, as before clqd's checkpoint becomes invalid */
@@ -72,5 +72,8 @@ int job_step(struct job *job, struct engine *engine);
 int job_land(struct job *job, struct engine *engine);
 
 double job_progress(const struct job *job, const struct engine *engine);
+
+/* Whether it should be done within ns, once the command that is being waited for has ended. */
+bool job_ends_within(const struct job *job, const struct engine *engine, uint64_t ns);
 
 #endif

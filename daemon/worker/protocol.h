@@ -33,6 +33,7 @@ enum worker_type {
 	/* From the worker */
 	WORKER_READY,	/* empty: the device is open */
 	WORKER_TAKEN,	/* empty: it has read this job, whose turn may be on the way already */
+	WORKER_ENDING,	/* empty: the job that has the turn should be done in a moment */
 	WORKER_REPORT,	/* worker_report and its worker_slices: the turn is over */
 	WORKER_WOKEN,	/* empty: a job that was WORKER_WAITING can use a turn */
 	WORKER_DROPPED, /* empty: answers each WORKER_DROP; the job's memory is touched no more */
@@ -63,6 +64,7 @@ struct worker_setup {
 	char device_key[256];	     /* the "key" that discovery gave */
 	char state_dir[PATH_MAX];    /* exists; "" saves no calibration */
 	uint64_t memory_limit_bytes; /* 0 is automatic */
+	uint64_t spin_ns;	     /* see wire/spin.h; 0 is off */
 	uint32_t rung;		     /* where the ladder starts, whatever the kind of device */
 	uint32_t reserved;
 };

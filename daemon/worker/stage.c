@@ -200,7 +200,6 @@ static int transfer_start(const struct stage *stage, struct engine *engine, stru
 		.offset_bytes = begin,
 		.bytes = MIN(flight->slice.tiles * CHUNK_BYTES, region_bytes(region) - begin),
 	};
-	int rc;
 
 	if (!batch_admits(stage_batch(stage, engine), command.kind, flight))
 		return NOT_YET;
@@ -209,11 +208,13 @@ static int transfer_start(const struct stage *stage, struct engine *engine, stru
 		return staged_start(stage, engine, &command, flight, err);
 	command.host =
 		stage->host->data + region->shape.offset * region->shape.element_bytes + begin;
-	rc = batch_add(stage_batch(stage, engine), &command, flight, err);
-	/* The device may die at any time. An errand sees to this itself. */
-	if (!rc && !up && !stage->aside && begin + command.bytes == region_bytes(region))
-		rc = batch_check(&engine->batch, err);
-	return rc;
+	return batch_add(stage_batch(stage, engine), &command, flight, err);
+}
+
+static bool stage_writes_to_client(const struct stage *stage)
+{
+	return stage->phase->kind == PHASE_DOWNLOAD &&
+	       !transfer_is_staged(stage->phase, stage->host);
 }
 
 int stage_offer(struct stage *stage, struct engine *engine, struct clq_error *err)
@@ -235,6 +236,9 @@ int stage_offer(struct stage *stage, struct engine *engine, struct clq_error *er
 		return rc;
 	stage->landing = batch_mark(batch);
 	stage->swept = slicer_advance(&stage->grid, &stage->cursor, &flight.slice);
+	/* The device may die at any time. An errand sees to this itself. */
+	if (stage->swept && !stage->aside && stage_writes_to_client(stage))
+		return batch_check(&engine->batch, err);
 	return 0;
 }
 
@@ -243,8 +247,7 @@ int stage_step(struct stage *stage, struct engine *engine, struct clq_error *err
 	int rc;
 
 	/* After a kernel that did not run, later ones pass on what an array's last owner left. */
-	if (stage->phase->kind == PHASE_DOWNLOAD && engine->commander.unchecked &&
-	    !transfer_is_staged(stage->phase, stage->host))
+	if (engine->commander.unchecked && stage_writes_to_client(stage))
 		return batch_check(&engine->batch, err);
 	rc = stage_offer(stage, engine, err);
 	return rc == NOT_YET ? batch_land(&engine->batch, err) : rc;

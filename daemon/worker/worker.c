@@ -1,6 +1,6 @@
 /* The worker's loop: frames from clqd, turns, and background tasks that end. */
-#include "wire/clock.h"
 #include "wire/error.h"
+#include "wire/spin.h"
 #include "wire/stream.h"
 #include "worker/job.h"
 
@@ -15,8 +15,8 @@
 #define STEP_SLICES 4
 
 /* Once idle this long, it saves its calibration; later, it returns spare memory to the desktop. */
-#define SAVE_AFTER_MS 100
-#define TRIM_AFTER_MS 5000
+#define SAVE_AFTER_NS (100 * NS_PER_MS)
+#define TRIM_AFTER_NS (5 * NS_PER_S)
 
 struct worker {
 	struct stream stream;
@@ -26,6 +26,7 @@ struct worker {
 	uint64_t current_job;	/* on whose behalf tasks start */
 	bool busy;		/* as clqd believes */
 	bool trimmed;
+	uint64_t spin_ns;
 
 	bool has_turn;
 	uint64_t turn_job, last_job, turn_end_ns;
@@ -88,6 +89,16 @@ static struct job *job_find(struct worker *worker, uint64_t id)
 		if (job->id == id)
 			return job;
 	return NULL;
+}
+
+/* Lets clqd and the client wake up while the job's last long command still runs. */
+static void command_nearly_over(void *context)
+{
+	struct worker *worker = context;
+	const struct job *job = worker->has_turn ? job_find(worker, worker->turn_job) : NULL;
+
+	if (job && worker->spin_ns && job_ends_within(job, &worker->engine, worker->spin_ns))
+		tell(worker, WORKER_ENDING, job->id, NULL, 0);
 }
 
 static void job_remove(struct worker *worker, struct job *job)
@@ -182,8 +193,10 @@ static void turn_end(struct worker *worker)
 						turn->slices, sizeof(report),
 						turn->slice_count * sizeof(*turn->slices), NULL });
 	worker->has_turn = false;
-	if (job && report.state >= WORKER_DONE)
+	if (job && report.state >= WORKER_DONE) {
 		job_remove(worker, job);
+		worker->engine.commander.spin_until_ns = spin_begin(worker->spin_ns);
+	}
 	jobs_wake(worker);
 }
 
@@ -207,6 +220,7 @@ static void on_setup(struct worker *worker, const struct worker_setup *setup)
 {
 	struct clq_error err;
 
+	worker->spin_ns = setup->spin_ns;
 	if (worker->open) {
 		engine_configure(&worker->engine, setup);
 		jobs_wake(worker);
@@ -215,6 +229,8 @@ static void on_setup(struct worker *worker, const struct worker_setup *setup)
 	worker->engine.tasks = (struct tasks){ .starting = task_starting, .context = worker };
 	if (engine_init(&worker->engine, setup, &err))
 		worker_lost(worker, 0, &err);
+	worker->engine.commander.nearly_over = command_nearly_over;
+	worker->engine.commander.context = worker;
 	worker->open = true;
 	tell(worker, WORKER_READY, 0, NULL, 0);
 }
@@ -225,6 +241,7 @@ static void on_job(struct worker *worker, uint64_t id, const struct worker_job *
 	struct job *job = job_create(id, request);
 
 	tell(worker, WORKER_TAKEN, id, NULL, 0);
+	worker->engine.commander.spin_until_ns = spin_begin(worker->spin_ns);
 	if (!job)
 		return;
 	TAILQ_INSERT_TAIL(&worker->jobs, job, link);
@@ -321,13 +338,13 @@ static void frames_handle(struct worker *worker)
 		worker_lost(worker, 0, &err);
 }
 
-static int wait_ms(const struct worker *worker)
+static uint64_t wait_end_ns(const struct worker *worker)
 {
 	if (worker->has_turn)
 		return 0;
 	if (worker->engine.calibration.changed)
-		return SAVE_AFTER_MS;
-	return worker->open && !worker->trimmed ? TRIM_AFTER_MS : -1;
+		return clock_now_ns() + SAVE_AFTER_NS;
+	return worker->open && !worker->trimmed ? clock_now_ns() + TRIM_AFTER_NS : UINT64_MAX;
 }
 
 static void idle(struct worker *worker)
@@ -355,7 +372,8 @@ int worker_main(void)
 					{ .fd = worker.open ? tasks->ended[0] : -1,
 					  .events = POLLIN } };
 
-		int ready = poll(fds, 2, wait_ms(&worker));
+		int ready = spin_poll(fds, 2, worker.engine.commander.spin_until_ns,
+				      wait_end_ns(&worker));
 
 		if (fds[1].revents) {
 			turn_land(&worker);

@@ -12,6 +12,8 @@ static cl_device_type device_type;
 static const char *limit_name(cl_device_info query)
 {
 	switch (query) {
+	case CL_DEVICE_TYPE:
+		return "TYPE";
 	case CL_DEVICE_LOCAL_MEM_SIZE:
 		return "LOCAL_MEM_SIZE";
 	case CL_DEVICE_MAX_MEM_ALLOC_SIZE:

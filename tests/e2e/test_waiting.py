@@ -1,0 +1,79 @@
+"""Who polls and who sleeps, around a job and after it."""
+
+import resource
+import time
+
+import numpy as np
+import pytest
+
+import clq
+from support import cpu_seconds, wait_until, wire
+
+CL_DEVICE_TYPE_GPU = 4
+
+
+def spins_us(client, op):
+    """What each of a job's statuses advises."""
+    answers = [client.submit(op)]
+    while answers[-1].state < wire.DONE:
+        answers.append(client.receive(answers[-1].tag))
+    assert answers[-1].state == wire.DONE
+    return [int.from_bytes(answer.payload[4:8], "little") for answer in answers]
+
+
+def is_sleeping(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(") ")[2].startswith("S")
+
+
+def test_nobody_spins_beside_a_cpu_device(start_daemon):
+    daemon = start_daemon()
+    assert daemon.devices()[0]["spin_ms"] is None
+    with wire.Client(daemon.socket) as client:
+        assert not any(spins_us(client, client.square(300)[0]))
+
+
+def test_a_client_is_told_when_a_job_begins_and_when_it_is_nearly_over(start_daemon, layer):
+    layer.add("limit", "TYPE", CL_DEVICE_TYPE_GPU)
+    daemon = start_daemon(env=layer.env, rung="cpu", spin_ms=0.3, budget_ms=2)
+    with wire.Client(daemon.socket) as client:
+        op, product = client.square(1500)
+
+        def told_twice():
+            spins = spins_us(client, op)
+            assert (product == 1500).all() and (spins[0], spins[-1]) == (300, 0)
+            assert spins.count(300) < 10, "only the last of some hundred slices is announced"
+            return spins.count(300) > 1
+
+        # A command that ends before its predicted time is not announced.
+        wait_until(told_twice)
+
+
+def test_daemon_and_worker_poll_after_a_job_and_then_sleep(start_daemon):
+    daemon = start_daemon(spin_ms=1000)
+    conn = daemon.connect()
+    conn.reduce("sum", np.ones(3))
+    pids = daemon.process.pid, daemon.devices()[0]["worker_pid"]
+    assert conn.reduce("sum", np.ones(3)) == 3
+    time.sleep(0.05)
+    assert not any(map(is_sleeping, pids))
+    time.sleep(1.1)
+    before = sum(map(cpu_seconds, pids))
+    time.sleep(0.3)
+    assert sum(map(cpu_seconds, pids)) - before < 0.05
+
+
+@pytest.mark.parametrize("spin_ms", ["off", 0.2, 1000])
+def test_a_waiting_client_sleeps_once_its_spin_is_over(start_daemon, spin_ms):
+    daemon = start_daemon(spin_ms=spin_ms)
+    conn = daemon.connect()
+    daemon.clq("pause")
+    job = conn.submit_reduce("sum", np.ones(3))
+    wait_until(lambda: job.info().id)
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw, time.thread_time()
+    with pytest.raises(clq.Error, match="not ended yet"):
+        job.wait(0.3)
+    assert resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before[0] < 100
+    assert (time.thread_time() - before[1] > 0.02) == (spin_ms == 1000)
+    daemon.clq("resume")
+    assert job.wait() == 3
