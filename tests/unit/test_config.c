@@ -52,6 +52,8 @@ static void the_file_as_people_type_it_means_the_same(void **state)
 	assert_value("[defaults]\nmemory_limit_mb = 2 GiB", KEY_MEMORY_LIMIT_MB, "2048");
 	assert_value("[defaults]\nduty_percent = 50%", KEY_DUTY_PERCENT, "50");
 	assert_value("[defaults]\nwatchdog_ms = OFF", KEY_WATCHDOG_MS, "off");
+	assert_value("[defaults]\nspin_ms = 300us", KEY_SPIN_MS, "0.3");
+	assert_value("[defaults]\nspin_ms = 0", KEY_SPIN_MS, "off");
 	assert_value("[defaults]\nenabled = False", KEY_ENABLED, "no");
 	assert_value("[daemon]\nstate_dir = /a#b c # d", KEY_STATE_DIR, "/a#b c");
 	assert_value("[daemon]\nstate_dir = \"/a; #b\" ; c", KEY_STATE_DIR, "/a; #b");
