@@ -38,11 +38,11 @@ def block(report: dict[str, Any], top: int) -> tuple[list[str], int]:
     """The shapes for one device, and where they end."""
     shapes, y = [text(10, top + 20, report["device"], weight="bold")], top + 30
     for name, row in report.items():
-        if not isinstance(row, dict) or not row.get("peers_ms"):
+        if not isinstance(row, dict) or not row.get("ratios"):
             continue
         shapes.append(text(LEFT - 10, y + BAR - 3, name, "end"))
-        for peer, ms in row["peers_ms"].items():
-            shapes += bar(y, peer, ms / row["ms"])
+        for peer, ratio in row["ratios"].items():
+            shapes += bar(y, peer, ratio)
             y += BAR
         y += GAP
     grid = []

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import statistics
 import sys
 from pathlib import Path
 
@@ -36,13 +37,17 @@ def main():
         note("device", daemon.devices()[0]["name"])
         note("cores", os.cpu_count())
         if not operands.gpu:
-            note("OpenBLAS kernels", peers.openblas_core())
+            note("OpenBLAS kernels", peers.openblas_best_core())
         if options.tune:
             print(daemon.clq("calibrate", timeout=600).stdout)
         for name, make in operands.rows():
             if re.search(options.only, name):
                 row = speed.row_measure(operands, make(), options.peers)
                 note(name, row, speed.row_text(row))
+    layers = [row["ratios"] for name, row in report.items() if name.startswith("conv AlexNet")]
+    for peer in layers[0] if len(layers) == len(speed.ALEXNET) else ():
+        mean = statistics.geometric_mean(ratios[peer] for ratios in layers)
+        note(f"AlexNet against {peer}", mean, f"ratio {mean:.2f}, the geometric mean")
     for measure in service.MEASURES:
         if re.search(options.only, measure.__name__):
             figures = measure()

@@ -4,7 +4,9 @@ import collections
 import ctypes as c
 import ctypes.util
 import functools
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -66,11 +68,22 @@ def reduce(gpu, kind, x, axis):
     return {"PyTorch": _on_cuda(lambda _, x: getattr(x, kind)(axis), x)} if _torch() else {}
 
 
-def openblas_core():
-    """The kernels that OpenBLAS chose for this processor."""
+# A processor's flag, and the kernels of OpenBLAS that use it; the widest first.
+_CORES = {"avx512f": ("SkylakeX", "Cooperlake", "SapphireRapids"), "avx2": ("Haswell", "Zen")}
+
+
+def openblas_best_core():
+    """The kernels that OpenBLAS chose. It takes old ones for a processor that it does not know."""
     library = c.CDLL("libopenblas.so.0")
     library.openblas_get_corename.restype = c.c_char_p
-    return library.openblas_get_corename().decode()
+    core, flags = (
+        library.openblas_get_corename().decode(),
+        Path("/proc/cpuinfo").read_text().split(),
+    )
+    best = next((cores for flag, cores in _CORES.items() if flag in flags), [core])
+    if core not in best:
+        sys.exit(f"OpenBLAS runs its {core} kernels, not its best: set OPENBLAS_CORETYPE={best[0]}")
+    return core
 
 
 class _OpenCL:

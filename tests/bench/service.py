@@ -99,12 +99,15 @@ def latency():
         new = [conn.array(x) for x in kept]
         jobs = {"bare": (new[0][:0], new[1], out[:0]), "kept": (*kept, out), "new": (*new, out)}
         times = {name: [] for name in jobs}
+        right = conn.matmul(*kept)
+        operands.product_check(*kept, right)
         for _ in range(1000):
             for name, (a, b, result) in jobs.items():
                 start = time.perf_counter()
                 conn.matmul(a, b, out=result)
                 times[name].append(1e6 * (time.perf_counter() - start))
-        operands.product_check(*new, out)
+                assert result.tobytes() == right[: len(result)].tobytes()
+                out[...] = np.nan
         bare, *others = (float(np.median(taken[100:])) for taken in times.values())
         return {"bare_us": bare, "more_kept_us": others[0] - bare, "more_new_us": others[1] - bare}
 

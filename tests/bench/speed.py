@@ -215,18 +215,20 @@ def row_measure(operands, job, peer_pattern):
     for peer in found.values():
         _peer_check(peer, ours.result)
     kernel_ns = statistics.median(each.info().kernel_ns for each in ours.jobs)
+    peers_ms = {name: each * shares[name] for name, each in zip(shares, others)}
     return {
         "rung": ours.rung,
         "chain": ours.count,
         "ms": ms / ours.count,
         "kernel_ms": kernel_ns / 1e6 / ours.count,
         "giga_per_s": job.work * ours.count / ms / 1e6,
-        "peers_ms": {name: each * shares[name] for name, each in zip(shares, others)},
+        "peers_ms": peers_ms,
+        "ratios": {name: each * ours.count / ms for name, each in peers_ms.items()},
     }
 
 
 def row_text(row):
     text = "{ms:9.3f} ms, {kernel_ms:9.3f} in kernels, {giga_per_s:7.0f} G/s, {rung}".format(**row)
     for name, ms in row["peers_ms"].items():
-        text += f"; {name} {ms:.3f} ms, ratio {ms / row['ms']:.2f}"
+        text += f"; {name} {ms:.3f} ms, ratio {row['ratios'][name]:.2f}"
     return text
