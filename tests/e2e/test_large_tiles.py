@@ -25,3 +25,14 @@ def test_ragged_products_are_right_and_the_same_however_they_are_cut(
             assert run.info.rung == "matrix"
         assert case.submit(conn, budget_ms=0.05).wait().tobytes() == expected
         assert case.submit(tight).wait().tobytes() == expected
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f32", "f64"])
+def test_the_portable_rung_stands_in_for_matrix_units(start_daemon, layer, pytestconfig, dtype):
+    if not pytestconfig.option.gpu:
+        pytest.skip("a CPU has no matrix rung")
+    rule = layer.add("build", "*-DSTAGES=*")
+    run = Runner(start_daemon(env=layer.env).connect())
+    run(cases.gemm(seeded("no matrix units", dtype), dtype, 2041, 2037, 333))
+    assert run.info.rung == "gpu"
+    assert rule.fired or not any(name in run.info.device for name in ("H100", "H200"))
