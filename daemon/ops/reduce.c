@@ -390,13 +390,18 @@ static void reduce_lay_out(const struct plan *plan, struct panel *panel)
 }
 
 /*
- * 2 x 141 x 1 or 2 x 5 x 19, over the middle axis: neither is a whole number of vectors. A sum's
- * rows are half a block longer, to reach its unrolled loop; a product of as many would overflow.
+ * 2 x 141 x 1 or 2 x 5 x 19, over the middle axis: neither is a whole number of vectors. Rows are
+ * longer, to occupy a whole team and to reach a sum's unrolled loop, unless a product would
+ * overflow.
  */
 static void reduce_probe(const struct variant *variant, struct wire_op *op)
 {
-	bool rows = variant->blocking.rows, sums = kinds[op->reduce.kind].family == FAMILY_SUM;
-	int64_t row = 141 + (sums ? variant->blocking.block / 2 : 0);
+	bool rows = variant->blocking.rows;
+	uint32_t family = kinds[op->reduce.kind].family;
+	int64_t row = 141;
+
+	if (family != FAMILY_PRODUCT)
+		row += variant->blocking.block / (family == FAMILY_SUM ? 2 : 16);
 
 	op->flags = 0;
 	op->reduce = (struct wire_reduce){ op->reduce.kind, 2, 0 };
