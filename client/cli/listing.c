@@ -70,6 +70,7 @@ void listing_device(FILE *out, const json_t *device, bool with_facts)
 	setting_print(out, device, "watchdog_ms", "off");
 	setting_print(out, device, "display", "unknown");
 	setting_print(out, device, "duty_percent", "100");
+	setting_print(out, device, "spin_ms", "off");
 	setting_print(out, device, "memory_limit_mb", "auto");
 	setting_print(out, device, "rung", "auto");
 	screen_line(out, "   %-16s %.0f slices, %.0f over budget, %.0f resets", "so far",

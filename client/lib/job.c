@@ -131,7 +131,8 @@ static bool submission_answered(struct exchange *exchange, const struct frame *f
 		return false;
 	job->info = status.info;
 	job->info.retries += job->earlier_retries;
-	job->conn->uplink.monitor.spin_until_ns = spin_begin(status.spin_us * NS_PER_US);
+	if (status.spin_us)
+		job->conn->uplink.monitor.spin_until_ns = spin_begin(status.spin_us * NS_PER_US);
 	if (!has_ended(job)) {
 		if (job->cancelling && was_nameless)
 			cancel_send(job);

@@ -9,41 +9,14 @@
 #include "wire/clock.h"
 
 #include <poll.h>
-#include <stdbool.h>
-
-#define DOZE_NS (5 * NS_PER_MS)
-#define DOZE_NAP_NS (100 * NS_PER_US)
 
 /* The end of a spin that begins now. With no spin there is no doze either. */
-static inline uint64_t spin_begin(uint64_t ns)
-{
-	return ns ? clock_now_ns() + ns : 0;
-}
+uint64_t spin_begin(uint64_t ns);
 
 /* How long a sleep that begins now may be; UINT64_MAX is for as long as it likes. */
-static inline uint64_t spin_longest_sleep_ns(uint64_t spin_until_ns, uint64_t now_ns)
-{
-	if (now_ns < spin_until_ns)
-		return 0;
-	return now_ns - spin_until_ns < DOZE_NS ? DOZE_NAP_NS : UINT64_MAX;
-}
+uint64_t spin_longest_sleep_ns(uint64_t spin_until_ns, uint64_t now_ns);
 
-/* Like poll. until_ns is UINT64_MAX for no limit. */
-static inline int spin_poll(struct pollfd *fds, nfds_t count, uint64_t spin_until_ns,
-			    uint64_t until_ns)
-{
-	for (;;) {
-		uint64_t now_ns = clock_now_ns(),
-			 left_ns = until_ns > now_ns ? until_ns - now_ns : 0;
-		uint64_t longest_ns = spin_longest_sleep_ns(spin_until_ns, now_ns);
-		bool is_cut = longest_ns < left_ns;
-		struct timespec timeout = timespec_from_ns(is_cut ? longest_ns : left_ns);
-		int ready =
-			ppoll(fds, count, is_cut || until_ns < UINT64_MAX ? &timeout : NULL, NULL);
-
-		if (ready || !is_cut)
-			return ready;
-	}
-}
+/* Like poll, EINTR included. until_ns is UINT64_MAX for no limit. */
+int spin_poll(struct pollfd *fds, nfds_t count, uint64_t spin_until_ns, uint64_t until_ns);
 
 #endif

@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <uv.h>
 
 /* A display's frame time is the target, far below any watchdog. */
 #define DISPLAY_BUDGET_MS 8
@@ -61,7 +60,7 @@ static double budget_choose_ms(enum display display, double watchdog_ms, char *s
 
 static double spin_choose_ms(const struct facts *facts, char *source)
 {
-	bool spare = !facts->is_cpu && uv_available_parallelism() >= LEAST_CORES_TO_SPIN;
+	bool spare = !facts->is_cpu && sysfs_usable_cores() >= LEAST_CORES_TO_SPIN;
 
 	snprintf(source, SOURCE_BYTES, "auto: the host has %scores to spare", spare ? "" : "no ");
 	return spare ? SPIN_MS : 0;

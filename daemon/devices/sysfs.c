@@ -5,6 +5,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -273,4 +274,11 @@ void sysfs_detect(const char *root, const struct facts *facts, struct detection 
 		card_guess(&card);
 	watchdog_detect(&card, facts, found);
 	display_detect(&card, facts, found);
+}
+
+int sysfs_usable_cores(void)
+{
+	cpu_set_t cores;
+
+	return sched_getaffinity(0, sizeof(cores), &cores) ? 0 : CPU_COUNT(&cores);
 }

@@ -1,4 +1,4 @@
-/* What Linux says about a device's watchdog, and whether it drives a display. */
+/* What Linux says about a device's watchdog, whether it drives a display, and the host's cores. */
 #ifndef DEVICES_SYSFS_H
 #define DEVICES_SYSFS_H
 
@@ -21,5 +21,8 @@ struct detection {
 
 /* What cannot be found out gets a cautious default. */
 void sysfs_detect(const char *root, const struct facts *facts, struct detection *found);
+
+/* Those that this process may run on; 0 if that cannot be found out. */
+int sysfs_usable_cores(void);
 
 #endif

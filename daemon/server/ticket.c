@@ -81,7 +81,7 @@ static void status_send(struct ticket *ticket, const struct clq_error *error, ui
 						   .trailer_bytes = strlen(log) });
 }
 
-void ticket_expect_end(struct ticket *ticket)
+static void status_send_spinning(struct ticket *ticket)
 {
 	uint64_t spin_ns = ticket->device->settings.spin_ns;
 
@@ -109,7 +109,7 @@ static void ticket_enter(struct ticket *ticket, struct device *device)
 	list_append(&ticket->peer->tickets, &ticket->peer_link);
 	device_add(device, ticket);
 	/* For all that is known, it is tiny. */
-	ticket_expect_end(ticket);
+	status_send_spinning(ticket);
 }
 
 int ticket_submit(struct peer *peer, uint64_t tag, const void *payload, size_t bytes,
@@ -217,14 +217,25 @@ void ticket_count_slice(struct ticket *ticket, const struct worker_slice *slice,
 	ticket->account->device_ns += slice->duration_ns;
 }
 
+/* A client that is not reading would only get stale news. */
+static bool client_is_reading(const struct ticket *ticket)
+{
+	return ticket->peer && !ticket->peer->channel.stream.queued_bytes;
+}
+
 void ticket_announce(struct ticket *ticket)
 {
 	uint64_t now_ns = clock_now_ns();
 
-	/* A client that is not reading would only get stale news. */
 	if (!ticket->started_ns || now_ns - ticket->announced_ns < ANNOUNCE_INTERVAL_NS ||
-	    !ticket->peer || ticket->peer->channel.stream.queued_bytes)
+	    !client_is_reading(ticket))
 		return;
 	ticket->announced_ns = now_ns;
 	status_send(ticket, NULL, 0);
+}
+
+void ticket_expect_end(struct ticket *ticket)
+{
+	if (client_is_reading(ticket))
+		status_send_spinning(ticket);
 }

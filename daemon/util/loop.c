@@ -38,7 +38,7 @@ static void on_spin(uv_idle_t *idle)
 void spinner_start(struct spinner *spinner, uint64_t ns)
 {
 	spinner->until_ns = MAX(spinner->until_ns, clock_now_ns() + ns);
-	if (ns)
+	if (ns && !uv_is_closing((uv_handle_t *)&spinner->idle))
 		uv_idle_start(&spinner->idle, on_spin);
 }
 

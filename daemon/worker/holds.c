@@ -94,6 +94,17 @@ int holds_step(struct holds *holds, struct engine *engine, bool *ended, struct c
 	return 0;
 }
 
+uint64_t holds_unsent_bytes(const struct holds *holds)
+{
+	const struct held *sent = holds->stage.phase && holds->stage.swept ? holds->sending : NULL;
+	uint64_t bytes = 0;
+
+	for (const struct held *held = holds->items; held < holds->items + holds->count; held++)
+		if (held->due && held != sent)
+			bytes += region_bytes(&held->region);
+	return bytes;
+}
+
 void holds_clear(struct holds *holds, struct pool *pool)
 {
 	while (holds->count)

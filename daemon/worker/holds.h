@@ -40,6 +40,9 @@ void holds_mark_all(struct holds *holds, bool intermediates_too);
  */
 int holds_step(struct holds *holds, struct engine *engine, bool *ended, struct clq_error *err);
 
+/* Of the outputs that are due, and whose last slice has not been sent. */
+uint64_t holds_unsent_bytes(const struct holds *holds);
+
 /* Abandons all of it. */
 void holds_clear(struct holds *holds, struct pool *pool);
 

@@ -445,5 +445,8 @@ bool job_ends_within(const struct job *job, const struct engine *engine, uint64_
 	double sent = job_progress(job, engine);
 	double unsent_ns = (1 - sent) / sent * (double)(clock_now_ns() - job->created_ns);
 
+	/* Progress leaves out a chain's downloads. */
+	if (holds_unsent_bytes(&job->holds) > CHUNK_BYTES)
+		return false;
 	return (double)engine->batch.predicted_ns + unsent_ns < (double)ns;
 }

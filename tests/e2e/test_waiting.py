@@ -1,5 +1,6 @@
 """Who polls and who sleeps, around a job and after it."""
 
+import re
 import resource
 import time
 
@@ -12,9 +13,9 @@ from support import cpu_seconds, wait_until, wire
 CL_DEVICE_TYPE_GPU = 4
 
 
-def spins_us(client, op):
+def spins_us(client, op, **options):
     """What each of a job's statuses advises."""
-    answers = [client.submit(op)]
+    answers = [client.submit(op, **options)]
     while answers[-1].state < wire.DONE:
         answers.append(client.receive(answers[-1].tag))
     assert answers[-1].state == wire.DONE
@@ -26,23 +27,24 @@ def is_sleeping(pid):
         return stat.read().rpartition(") ")[2].startswith("S")
 
 
-def test_nobody_spins_beside_a_cpu_device(start_daemon):
-    daemon = start_daemon()
-    assert daemon.devices()[0]["spin_ms"] is None
+def test_with_spinning_off_no_client_is_told_to(start_daemon):
+    daemon = start_daemon(spin_ms="off")
+    assert re.search("spin_ms +off", daemon.clq("devices").stdout)
     with wire.Client(daemon.socket) as client:
         assert not any(spins_us(client, client.square(300)[0]))
 
 
-def test_a_client_is_told_when_a_job_begins_and_when_it_is_nearly_over(start_daemon, layer):
+@pytest.mark.parametrize("repeat", [1, 2])
+def test_a_client_is_told_when_a_job_begins_and_when_it_is_nearly_over(start_daemon, layer, repeat):
     layer.add("limit", "TYPE", CL_DEVICE_TYPE_GPU)
     daemon = start_daemon(env=layer.env, rung="cpu", spin_ms=0.3, budget_ms=2)
     with wire.Client(daemon.socket) as client:
         op, product = client.square(1500)
 
         def told_twice():
-            spins = spins_us(client, op)
+            spins = spins_us(client, op, repeat=repeat)
             assert (product == 1500).all() and (spins[0], spins[-1]) == (300, 0)
-            assert spins.count(300) < 10, "only the last of some hundred slices is announced"
+            assert spins.count(300) < 5, "only the last of some hundred slices is announced"
             return spins.count(300) > 1
 
         # A command that ends before its predicted time is not announced.

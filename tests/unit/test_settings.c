@@ -7,6 +7,7 @@
 
 #include <ftw.h>
 #include <libgen.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -261,6 +262,30 @@ static void later_sections_win_and_each_value_names_its_line(void **state)
 	assert_string_equal(settings.sources[KEY_RUNG], "default");
 }
 
+static int host_cores = 1;
+
+/* In place of the C library's. */
+int sched_getaffinity(pid_t pid, size_t cpusetsize, cpu_set_t *cpuset)
+{
+	(void)pid;
+	CPU_ZERO_S(cpusetsize, cpuset);
+	for (int i = 0; i < host_cores; i++)
+		CPU_SET_S(i, cpusetsize, cpuset);
+	return 0;
+}
+
+static void processes_spin_only_beside_a_gpu_and_with_cores_to_spare(void **state)
+{
+	(void)state;
+	host_cores = 3;
+	assert_int_equal(resolved(ON_PCI, "").spin_ns, 0);
+	assert_int_equal(resolved(ON_PCI, "[defaults]\nspin_ms = 1").spin_ns, NS_PER_MS);
+	host_cores = 4;
+	assert_int_equal(resolved(ON_PCI, "").spin_ns, 200 * NS_PER_US);
+	assert_int_equal(resolved(ON_PCI, "[defaults]\nspin_ms = off").spin_ns, 0);
+	assert_int_equal(resolved("\"type\": \"cpu\"", "").spin_ns, 0);
+}
+
 static void history_survives_a_damaged_file_and_spares_a_newer_one(void **state)
 {
 	struct history a = { 1, 2, 3 }, b = { 4, 5, 6 };
@@ -291,6 +316,7 @@ int main(void)
 		IN_TREE(four_budgets_must_fit_the_watchdog_that_was_found),
 		IN_TREE(sections_match_by_name_type_address_or_uuid),
 		IN_TREE(later_sections_win_and_each_value_names_its_line),
+		IN_TREE(processes_spin_only_beside_a_gpu_and_with_cores_to_spare),
 		IN_TREE(history_survives_a_damaged_file_and_spares_a_newer_one),
 	};
 
