@@ -39,12 +39,14 @@ def test_a_client_is_told_when_a_job_begins_and_when_it_is_nearly_over(start_dae
     layer.add("limit", "TYPE", CL_DEVICE_TYPE_GPU)
     daemon = start_daemon(env=layer.env, rung="cpu", spin_ms=0.3, budget_ms=2)
     with wire.Client(daemon.socket) as client:
-        op, product = client.square(1500)
+        a, b = (client.array(np.ones(shape))[0] for shape in [(5000, 64), (64, 5000)])
+        out, product = client.array(np.zeros((5000, 5000)))
+        op = wire.gemm(a, b, out)
 
         def told_twice():
             spins = spins_us(client, op, repeat=repeat)
-            assert (product == 1500).all() and (spins[0], spins[-1]) == (300, 0)
-            assert spins.count(300) < 5, "only the last of some hundred slices is announced"
+            assert (product == 64).all() and (spins[0], spins[-1]) == (300, 0)
+            assert spins.count(300) < 5, "only the last of many downloads is announced"
             return spins.count(300) > 1
 
         # A command that ends before its predicted time is not announced.
