@@ -110,6 +110,14 @@ def test_a_link_may_have_steps_of_its_own(conn):
     assert chain.run(3).tobytes() == wanted.tobytes()
 
 
+def test_a_chain_may_grow_after_it_has_run(conn):
+    chain = conn.chain()
+    sums = chain.reduce("sum", conn.array([[1.0, 2], [3, 4]]), 1)
+    assert list(chain.run()) == [3, 7]
+    chain.reduce("prod", sums)
+    assert chain.run() == 21
+
+
 def test_a_cancelled_chain_leaves_its_state_as_it_was(conn):
     x = conn.array(start_state())
     job = two_steps(conn, rotation(conn), x).submit(10**12)

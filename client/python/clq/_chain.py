@@ -38,8 +38,8 @@ class Chain:
 
     def __init__(self, conn: "Connection") -> None:
         self._conn = conn
-        self._links = (_abi.Link * 0)()
-        self._descriptors: list[_abi.Descriptor] = []  # that the links point to
+        self._links: list[tuple[int, bool, _abi.Descriptor]] = []
+        self._packed = (_abi.Link * 0)()  # the links, as of the last submit
         self._arrays: list[Array] = []
 
     matmul = _linking(_operations.matmul)
@@ -48,16 +48,17 @@ class Chain:
 
     def _append(self, request: Request, intermediate: bool = False) -> Array:
         self._arrays += request.bind(self._conn._handle, self._conn.zeros)
-        self._descriptors.append(request.desc)
-        link = _abi.Link(_OPS[request.op], bool(intermediate), ctypes.addressof(request.desc))
-        self._links = (_abi.Link * len(self._descriptors))(*self._links, link)
+        self._links.append((_OPS[request.op], bool(intermediate), request.desc))
         return self._arrays[-1]
 
     def submit(self, repeat: int = 1, **options: Any) -> Job:
         """Runs the links `repeat` times over. The job's result is the last link's output."""
         if not 1 <= operator.index(repeat) < 2**63:
             raise Error(Code.EINVAL, f"repeat is {repeat}; it must be at least 1 and below 2**63")
-        arguments = (self._links, len(self._links), int(repeat))
+        if len(self._packed) != len(self._links):
+            links = [_abi.Link(op, flag, ctypes.addressof(desc)) for op, flag, desc in self._links]
+            self._packed = (_abi.Link * len(links))(*links)
+        arguments = (self._packed, len(self._packed), int(repeat))
         return self._conn._start("submit_chain", arguments, list(self._arrays), options)
 
     def run(self, repeat: int = 1, **options: Any) -> Array:
