@@ -76,10 +76,8 @@ def openblas_best_core():
     """The kernels that OpenBLAS chose. It takes old ones for a processor that it does not know."""
     library = c.CDLL("libopenblas.so.0")
     library.openblas_get_corename.restype = c.c_char_p
-    core, flags = (
-        library.openblas_get_corename().decode(),
-        Path("/proc/cpuinfo").read_text().split(),
-    )
+    core = library.openblas_get_corename().decode()
+    flags = Path("/proc/cpuinfo").read_text().split()
     best = next((cores for flag, cores in _CORES.items() if flag in flags), [core])
     if core not in best:
         sys.exit(f"OpenBLAS runs its {core} kernels, not its best: set OPENBLAS_CORETYPE={best[0]}")
