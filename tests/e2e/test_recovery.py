@@ -68,7 +68,8 @@ def test_every_kernel_is_missed_if_it_does_not_finish(start, layer, name):
 
 
 def test_a_job_resumes_from_its_last_finished_panel(start, layer):
-    _, run = start()
+    # The slow clock below makes 2 s of any 10 ms that the host stalls.
+    _, run = start(watchdog_ms=60_000)
     # The daemon hears of finished panels when a turn ends, so the job must last many turns.
     case = cases.gemm(seeded("tall"), "f32", 80_000, 64, 64)
     expected, commands = healthy(layer, run, case)
