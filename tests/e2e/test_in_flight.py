@@ -63,7 +63,8 @@ def test_long_kernels_are_never_queued(start, layer):
     ones = np.ones((1500, 1500), "f4")
     assert (start(watchdog_ms="off").matmul(ones, ones) == 1500).all()
     commands = layer.commands()
-    long = commands[(commands["name"] == b"multiply") & (commands["device_ns"] > BUDGET_MS * 0.6e6)]
+    # Under jitter, slices aim at 0.55 budgets and fill 0.8 of that.
+    long = commands[(commands["name"] == b"multiply") & (commands["device_ns"] > BUDGET_MS * 0.4e6)]
     assert len(long) > 5 and np.mean(long["behind"] > 0) < 0.1
 
 
