@@ -1,7 +1,5 @@
 """Chains and kept buffers: what travels, what is refused, and what survives a lost device."""
 
-import time
-
 import numpy as np
 import pytest
 
@@ -176,25 +174,17 @@ def test_a_chain_survives_a_lost_device(start_daemon, layer, subject, skip):
 
 
 def test_a_chain_resumes_from_its_last_checkpoint(start_daemon, layer):
-    daemon = start_daemon(env=layer.env, duty_percent=10, budget_ms=1)
+    daemon = start_daemon(env=layer.env, watchdog_ms=10_000)
     conn, repeat = daemon.connect(), 300
     q, x = rotation(conn), conn.array(start_state())
     wanted = two_steps(conn, q, conn.array(x)).run(repeat)
-
-    def steps_run():
-        mark = layer.mark()
-        rule = layer.add("dead", "kernel finish", skip=2 * repeat - 5, count=1)
-        job = two_steps(conn, q, conn.array(x)).submit(repeat)
-        wait_until(lambda: job.progress() > 0.1, interval=0.001)
-        daemon.clq("pause")
-        time.sleep(1.1)  # a checkpoint falls due
-        daemon.clq("resume")
-        assert job.wait().tobytes() == wanted.tobytes()
-        assert rule.fired and job.info().retries == 1
-        return np.sum(layer.commands(mark)["name"] == b"finish")
-
-    # If a busy host makes an early checkpoint slow, the next is put off beyond the pause.
-    assert any(steps_run() < 1.92 * 2 * repeat for _ in range(3))
+    mark = layer.mark()
+    layer.add("slow", "kernel multiply", 1100, skip=repeat, count=1)  # a checkpoint falls due
+    rule = layer.add("dead", "kernel finish", skip=2 * repeat - 5, count=1)
+    job = two_steps(conn, q, x).submit(repeat)
+    assert job.wait().tobytes() == wanted.tobytes()
+    assert rule.fired and job.info().retries == 1
+    assert np.sum(layer.commands(mark)["name"] == b"finish") < 1.92 * 2 * repeat
 
 
 def test_a_chain_starts_over_with_a_new_daemon(start_daemon):

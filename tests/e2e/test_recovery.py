@@ -68,14 +68,13 @@ def test_every_kernel_is_missed_if_it_does_not_finish(start, layer, name):
 
 
 def test_a_job_resumes_from_its_last_finished_panel(start, layer):
-    # The slow clock below makes 2 s of any 10 ms that the host stalls.
-    _, run = start(watchdog_ms=60_000)
+    _, run = start()
     # The daemon hears of finished panels when a turn ends, so the job must last many turns.
     case = cases.gemm(seeded("tall"), "f32", 80_000, 64, 64)
     expected, commands = healthy(layer, run, case)
     uploads = commands[commands["kind"] == b"write"]["size"]
     mark = layer.mark()
-    layer.add("clock", "kernel finish", 200)
+    layer.add("slow", "kernel finish", 4)
     layer.add("dead", "write", skip=len(uploads) * 3 // 4, count=1)
     assert run(case, retries=1).tobytes() == expected
     commands = layer.commands(mark)

@@ -75,14 +75,13 @@ def test_a_job_whose_next_worker_tiles_otherwise_starts_again(start_daemon, laye
     daemon.stop()
     speeds_set(daemon, {first: 1})
     daemon.start()
-    layer.add("clock", "kernel finish", 200)
+    layer.add("slow", "kernel finish", 4)
     rule = layer.add("hang", "kernel finish", skip=20, count=1)
     job = case.submit(daemon.connect())
     wait_until(lambda: rule.fired)
     speeds_set(daemon, {last: 1})
     case.check(job.wait())
-    # The slow clock can make a second hang of a stall on the host.
-    assert job.info().retries and [f"gemm f32 {name}" for name in variants(daemon)] == [last]
+    assert job.info().retries == 1 and [f"gemm f32 {name}" for name in variants(daemon)] == [last]
 
 
 def test_a_job_too_small_to_tell_anything_is_not_tuned(start_daemon):

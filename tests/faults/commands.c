@@ -144,17 +144,21 @@ static cl_int command_begin(struct command *command, cl_command_queue queue, con
 /* Takes over once the driver has the command. */
 static cl_int command_end(struct command *command, cl_int status, cl_bool blocking, cl_event *event)
 {
-	double slowdown;
+	bool clocked;
+	double value;
 
 	if (status)
 		return status;
 	command->record.behind = kernels_in_flight;
 	kernels_in_flight += command_is_slice_kernel(command);
-	if (strikes(command, FAULT_CLOCK, &slowdown)) {
+	clocked = strikes(command, FAULT_CLOCK, &value);
+	if (clocked || strikes(command, FAULT_SLOW, &value)) {
 		REAL(clWaitForEvents)(1, &command->event);
 		command->simulated = true;
 		command->record.device_ns =
-			(uint64_t)(slowdown * (double)(thread_cpu_ns() - command->cpu_start_ns));
+			(uint64_t)(value *
+				   (clocked ? (double)(thread_cpu_ns() - command->cpu_start_ns)
+					    : 1e6));
 		command->ready_ns = command->record.start_ns + command->record.device_ns;
 	}
 	strikes(command, FAULT_TIMESTAMPS, &command->timestamp_scale);

@@ -29,6 +29,7 @@ enum fault {
 	FAULT_WATCHDOG,	  /* if it takes more than `value` ms, FAULT_DEAD */
 	FAULT_CAPACITY,	  /* it fails if buffers total more than `value` bytes: lazy allocation */
 	FAULT_CLOCK,	  /* it takes `value` times the CPU time that it cost the calling thread */
+	FAULT_SLOW,	  /* it takes `value` ms */
 	FAULT_TIMESTAMPS, /* its profiled duration is `value` times the true one */
 	/* The subject is the build options. */
 	FAULT_BUILD, /* the build fails */

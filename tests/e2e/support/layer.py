@@ -14,8 +14,8 @@ import numpy as np
 from support import BUILD
 
 LIBRARY = BUILD / "tests/libclq-faults.so"
-FAULTS = """none call dead abort hang unfinished flip watchdog capacity clock timestamps build
-    limit no_f64 dirty oclgrind""".split()
+FAULTS = """none call dead abort hang unfinished flip watchdog capacity clock slow timestamps
+    build limit no_f64 dirty oclgrind""".split()
 ALWAYS = 2**63
 SLOWDOWN = 4
 RECORD = np.dtype(
