@@ -6,13 +6,12 @@ import shutil
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import clq
-from support import BUILD, CLQD, ROOT, wait_until, wire
+from support import BUILD, CLQD, ROOT, process_state, wait_until, wire
 from support.wire import Client
 
 
@@ -22,7 +21,7 @@ def needs(program):
 
 def is_alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        return process_state(pid) != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
 

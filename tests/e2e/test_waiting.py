@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import clq
-from support import cpu_seconds, wait_until, wire
+from support import cpu_seconds, process_state, wait_until, wire
 
 CL_DEVICE_TYPE_GPU = 4
 
@@ -20,11 +20,6 @@ def spins_us(client, op, **options):
         answers.append(client.receive(answers[-1].tag))
     assert answers[-1].state == wire.DONE
     return [int.from_bytes(answer.payload[4:8], "little") for answer in answers]
-
-
-def is_sleeping(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return stat.read().rpartition(") ")[2].startswith("S")
 
 
 def test_with_spinning_off_no_client_is_told_to(start_daemon):
@@ -60,11 +55,11 @@ def test_daemon_and_worker_poll_after_a_job_and_then_sleep(start_daemon):
     pids = daemon.process.pid, daemon.devices()[0]["worker_pid"]
     assert conn.reduce("sum", np.ones(3)) == 3
     time.sleep(0.05)
-    assert not any(map(is_sleeping, pids))
+    assert "S" not in map(process_state, pids)
     time.sleep(1.1)
-    before = sum(map(cpu_seconds, pids))
+    before = cpu_seconds(*pids)
     time.sleep(0.3)
-    assert sum(map(cpu_seconds, pids)) - before < 0.05
+    assert cpu_seconds(*pids) - before < 0.05
 
 
 @pytest.mark.parametrize("spin_ms", ["off", 0.2, 1000])

@@ -48,6 +48,15 @@ def wait_until(condition, timeout=60, interval=0.01):
     return value
 
 
+def _stat_fields(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def process_state(pid):
+    """The letter that `ps` shows."""
+    return _stat_fields(pid)[0]
+
+
 def cpu_seconds(*pids):
-    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    fields = map(_stat_fields, pids)
     return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
