@@ -22,6 +22,12 @@ typedef uint32_t u32;
 typedef int64_t i64;
 #endif
 
+/*
+ * A position is sent as its complement, and POSITION reads it. The slicer classes phases by the
+ * magnitudes of their parameters, and where a phase works says nothing about its cost.
+ */
+#define POSITION(value) (~(u32)(value))
+
 #define WALK_AXES 8
 
 /* Turns an index into offsets in up to three arrays. Axis 0 varies fastest. */

@@ -78,6 +78,13 @@ typedef REAL real;
 #define ITEM ((uint)get_local_id(0))
 #endif
 
+/* After this, each item of the group sees all that the others have written. */
+#if LOCAL > 1
+#define group_meet() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#else
+#define group_meet()
+#endif
+
 /*
  * Every group calls this last. The count shows a killed kernel that a driver calls complete.
  *

@@ -13,7 +13,7 @@
 #include <complex.h>
 #include <stdbool.h>
 
-#define VARIANT_KERNELS 10
+#define VARIANT_KERNELS 11
 #define VARIANT_CHOICE_BYTES 96
 #define PLAN_AXES 10
 #define PLAN_ARRAYS KERNEL_ARRAYS

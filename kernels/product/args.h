@@ -85,7 +85,9 @@ struct tiled_args {
 	u32 batches, segments;
 	u32 ways_log2; /* 2^this neighbouring teams take the segments of one tile */
 	u32 finishes;
-	u32 out_grain; /* as a side's grain, along a row of the output */
+	u32 out_grain;			 /* as a side's grain, along a row of the output */
+	u32 first_a, first_b, first_out; /* positions, for a kernel that SUBTRACTS */
+	u32 unused;
 };
 
 #endif

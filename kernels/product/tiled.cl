@@ -5,7 +5,13 @@
  * A group is TEAMS teams. A team takes one segment of TILE_M x TILE_N sums of one batch, so small
  * teams suit both batches of tiny products and thin ones, whose segments then run side by side. If
  * a group has all of a sum's segments, it adds them up as finish.cl would. A step is STEP terms.
+ *
+ * With SUBTRACTS, the product has one segment, and is subtracted from an output whose pieces are
+ * aligned. The three matrices may then be separate parts of one array.
  */
+#ifndef SUBTRACTS
+#define SUBTRACTS 0
+#endif
 
 /* The sums of a row that an item moves at once, and the same as outputs. */
 #if COLUMN_RUN * PARTS == 1
@@ -104,6 +110,41 @@ INLINE void piece_write(const struct tiled_args *args, piece values, uint3 at, u
 			element_store(out, at.y + c * args->b.stride[1], values.part[c]);
 }
 
+#if SUBTRACTS
+/* Subtracts an item's sums from the row that begins there. All loads come first, and so overlap. */
+INLINE void row_subtract(const element sum[ITEM_N], const struct tiled_args *args, uint at,
+			 uint first_column, global real *out)
+{
+	global element *row = (global element *)out + (at + POSITION(args->first_out));
+	piece held[ITEM_N / COLUMN_RUN];
+
+	UNROLL
+	for (uint j = 0; j < ITEM_N; j += COLUMN_RUN) {
+		uint column = first_column + sum_column(MEMBER, j);
+
+		held[j / COLUMN_RUN].whole = column + COLUMN_RUN <= args->b.lines
+						     ? *(global PIECE(REAL) *)(row + column)
+						     : (PIECE(REAL))0;
+	}
+	UNROLL
+	for (uint j = 0; j < ITEM_N; j += COLUMN_RUN) {
+		uint column = first_column + sum_column(MEMBER, j);
+
+		if (column + COLUMN_RUN <= args->b.lines) {
+			UNROLL
+			for (uint c = 0; c < COLUMN_RUN; c++)
+				held[j / COLUMN_RUN].part[c] -= sum[j + c] + 0;
+			*(global PIECE(REAL) *)(row + column) = held[j / COLUMN_RUN].whole;
+			continue;
+		}
+		UNROLL
+		for (uint c = 0; c + 1 < COLUMN_RUN; c++)
+			if (column + c < args->b.lines)
+				row[column + c] -= sum[j + c] + 0;
+	}
+}
+#endif
+
 /* Writes outputs, or saves the sums. The rows move up in turn, so the code is that of one row. */
 INLINE void sums_end(element sum[ITEM_M][ITEM_N], const struct tiled_args *args,
 		     const struct share *share, bool outputs, global element *sums,
@@ -125,6 +166,11 @@ INLINE void sums_end(element sum[ITEM_M][ITEM_N], const struct tiled_args *args,
 	for (uint i = 0; i < ITEM_M; i++) {
 		uint row = share->row + sum_row(MEMBER, i);
 
+#if SUBTRACTS
+		if (outputs && row < args->a.lines)
+			row_subtract(sum[0], args, sum_place(args, start, row, 0).y, share->column,
+				     out);
+#endif
 		UNROLL
 		for (uint j = 0; j < ITEM_N; j += COLUMN_RUN) {
 			uint column = share->column + sum_column(MEMBER, j);
@@ -134,7 +180,8 @@ INLINE void sums_end(element sum[ITEM_M][ITEM_N], const struct tiled_args *args,
 			UNROLL
 			for (uint c = 0; c < COLUMN_RUN; c++)
 				values.part[c] = sum[0][j + c];
-			if (row >= args->a.lines || column >= args->b.lines)
+			if (row >= args->a.lines || column >= args->b.lines ||
+			    (SUBTRACTS && outputs))
 				continue;
 			if (outputs)
 				piece_write(args, values, at, args->b.lines - column, addend, out);
@@ -193,6 +240,8 @@ KERNEL multiply(SLICE, const struct tiled_args args, global const stored *restri
 	element sum[ITEM_M][ITEM_N];
 	struct pipeline pipeline, *p = &pipeline;
 
+	if (SUBTRACTS)
+		start += (uint3)(POSITION(args.first_a), POSITION(args.first_b), 0);
 	p->a = feed_of(&args.a, TILE_M, ALONG_K_A, MEMBER, a + PARTS * start.x, share.row,
 		       stretch.begin / PARTS);
 	p->b = feed_of(&args.b, TILE_N, ALONG_K_B, MEMBER, b + PARTS * start.y, share.column,

@@ -1,10 +1,14 @@
 /*
- * Factors a leaf of a row-major matrix in place, by LU with partial pivoting or by Cholesky.
+ * Factors a leaf in place, by LU with partial pivoting or by Cholesky. The leaf lies column by
+ * column, so that neighbouring items read neighbouring elements.
  *
- * A tile is one matrix. Pass p goes down the leaf, eliminates column p - 1, and seeks the pivot of
- * column p. A step is STEP_ROWS rows of one pass. Between steps, the best row so far waits in the
- * pivot's own place. Every step loads and stores whole rows, so that all take the same time.
+ * A tile is one matrix. The order is Crout's, which writes least: pass p divides column p - 1 by
+ * its pivot, subtracts all earlier columns from column p, and seeks that one's pivot. A step is
+ * PASS_ROWS rows of one pass. Between slices, the best row so far waits in the pivot's own place.
+ * An item has the loads of ABREAST rows under way at once.
  */
+#define CELL(row, column) leaf[(column)*args->column_stride + (row)]
+
 struct candidate {
 	ordered size;
 	uint row;
@@ -25,105 +29,134 @@ INLINE bool is_better(struct candidate a, struct candidate b)
 	return a.size > b.size || (a.size == b.size && a.row < b.row);
 }
 
-/* Brings the pivot's row to row j. Returns whether the pivot is usable. */
-INLINE bool pivot_swap(const struct factor_args *args, global element *leaf, uint j, uint pivot)
+/* Puts pivot j on the diagonal: LU brings its row there, and Cholesky takes its root. */
+INLINE void pivot_place(const struct factor_args *args, global element *leaf, uint j,
+			global const i64 *pivots)
 {
-	global element *row = leaf + j * args->row_stride, *other = leaf + pivot * args->row_stride;
+	if (args->cholesky) {
+		if (ITEM != 0)
+			return;
+		real square = real_part(CELL(j, j));
 
-	for (uint c = 0; c < args->width; c++) {
-		element held = row[c];
-
-		row[c] = other[c];
-		other[c] = held;
-	}
-	return pivot_size(row[j]) != 0;
-}
-
-/* Writes row j of the upper factor, which lets the elimination be the same as LU's. */
-INLINE bool pivot_root(const struct factor_args *args, global element *leaf, uint j)
-{
-	global element *row = leaf + j * args->row_stride;
-	real square = real_part(row[j]);
-
-	row[j] = element_of(is_positive(square) ? real_root(square) : square);
-	for (uint c = j + 1; c < args->width; c++) {
-		element below = quotient(leaf[c * args->row_stride + j], row[j]);
-
-		row[c] = conjugated(below);
-	}
-	return is_positive(square);
-}
-
-INLINE void pass_begin(const struct factor_args *args, global element *leaf, uint pass,
-		       global i64 *pivots, global i64 *info)
-{
-	uint column = POSITION(args->column), j = pass - 1;
-
-	if (column + pass == 0)
-		*info = i64_from(0);
-	if (pass == 0)
+		CELL(j, j) = element_of(is_positive(square) ? real_root(square) : square);
 		return;
-	bool is_usable =
-		args->cholesky ? pivot_root(args, leaf, j)
-			       : pivot_swap(args, leaf, j, (uint)wide_from(pivots[j]) - column - 1);
+	}
+	uint pivot = (uint)wide_from(pivots[j]) - POSITION(args->column) - 1;
+
+	for (uint c = ITEM; c < args->width; c += LOCAL) {
+		element held = CELL(j, c);
+
+		CELL(j, c) = CELL(pivot, c);
+		CELL(pivot, c) = held;
+	}
+}
+
+/* Writes row j of the upper factor. Cholesky has one too, which lets its passes be LU's. */
+INLINE void upper_row_write(const struct factor_args *args, global element *leaf, uint j)
+{
+	for (uint c = j + 1 + ITEM; c < args->width; c += LOCAL) {
+		if (args->cholesky) {
+			element below = quotient(CELL(c, j), CELL(j, j));
+
+			CELL(j, c) = conjugated(below);
+			continue;
+		}
+		element value = CELL(j, c), lower[LEAF], upper[LEAF];
+
+		UNROLL
+		for (uint k = 0; k < LEAF - 1; k++) {
+			lower[k] = CELL(j, min(k, j));
+			upper[k] = CELL(min(k, j), c);
+		}
+		UNROLL
+		for (uint k = 0; k < LEAF - 1; k++)
+			if (k < j)
+				value = less_product(value, lower[k], upper[k]);
+		CELL(j, c) = value;
+	}
+}
+
+/* Notes the first pivot that cannot be used. */
+INLINE void pivot_judge(const struct factor_args *args, global const element *leaf, uint j,
+			global i64 *info)
+{
+	element pivot = CELL(j, j);
+	bool is_usable = args->cholesky ? is_positive(real_part(pivot)) : pivot_size(pivot) != 0;
 
 	if (!is_usable && wide_from(*info) == 0)
-		*info = i64_from(column + pass);
+		*info = i64_from(POSITION(args->column) + j + 1);
 }
 
-/* Does this item's part of a step, and returns its best row. */
+/*
+ * Does this item's part of these rows, and returns its best. The first pass has no column to
+ * divide and the last has none to search, so each uses its one column for both, and stores it once.
+ */
 INLINE struct candidate rows_eliminate(const struct factor_args *args, global element *leaf,
-				       uint pass, uint begin)
+				       uint pass, uint begin, uint end)
 {
-	uint j = pass ? pass - 1 : 0, end = min(begin + STEP_ROWS, args->rows), width = args->width;
-	uint first_changed = pass ? pass : LEAF;
-	element upper[LEAF], pivot = element_of(0);
+	uint divided = max(pass, 1u) - 1, searched = min(pass, args->width - 1);
+	uint terms = PASS_TERMS(pass, args->width);
+	element upper[LEAF], pivot = element_of(0), last_upper = element_of(0);
 	struct candidate best;
 
 	best.size = -1;
 	best.row = pass;
-	if (pass)
-		pivot = leaf[j * args->row_stride + j];
+	if (pass) {
+		pivot = CELL(divided, divided);
+		last_upper = CELL(divided, searched);
+	}
 	UNROLL
-	for (uint c = 0; c < LEAF; c++)
-		upper[c] = pass && c < width ? leaf[j * args->row_stride + c] : element_of(0);
-	for (uint i = max(begin, pass) + ITEM; i < end; i += LOCAL) {
-		global element *row = leaf + i * args->row_stride;
-		element lower = pivot_size(pivot) != 0 ? quotient(row[j], pivot) : row[j];
+	for (uint k = 0; k < LEAF - 2; k++)
+		upper[k] = k + 1 < terms ? CELL(k, searched) : element_of(0);
+	for (uint first = max(begin, pass) + ITEM; first < end; first += ABREAST * LOCAL) {
+		element lower[ABREAST][LEAF], last[ABREAST], value[ABREAST];
 
 		UNROLL
-		for (uint c = 0; c < LEAF; c++)
-			if (c < width)
-				row[c] = either(c >= first_changed,
-						less_product(row[c], lower, upper[c]), row[c]);
-		row[j] = lower;
-		struct candidate found = candidate_of(row[min(pass, width - 1)], i);
+		for (uint n = 0; n < ABREAST; n++) {
+			uint i = first + n * LOCAL < end ? first + n * LOCAL : first;
 
-		if (found.size > best.size)
-			best = found;
+			last[n] = CELL(i, divided);
+			value[n] = CELL(i, searched);
+			UNROLL
+			for (uint k = 0; k < LEAF - 2; k++)
+				lower[n][k] = k + 1 < terms ? CELL(i, k) : element_of(0);
+		}
+		UNROLL
+		for (uint n = 0; n < ABREAST; n++) {
+			uint i = first + n * LOCAL;
+
+			if (i >= end)
+				continue;
+			last[n] = either(pivot_size(pivot) != 0, quotient(last[n], pivot), last[n]);
+			CELL(i, divided) = last[n];
+			UNROLL
+			for (uint k = 0; k < LEAF - 2; k++)
+				if (k + 1 < terms)
+					value[n] = less_product(value[n], lower[n][k], upper[k]);
+			if (terms)
+				CELL(i, searched) = value[n] =
+					less_product(value[n], last[n], last_upper);
+			struct candidate found = candidate_of(value[n], i);
+
+			if (found.size > best.size)
+				best = found;
+		}
 	}
 	return best;
 }
 
-/* Compares a step's best row with that of the steps before it. Pivots count from 1. */
+/* Compares a slice's best row with that of the slices before it. Pivots count from 1. */
 INLINE void pivot_note(const struct factor_args *args, global const element *leaf, uint pass,
 		       bool is_first, struct candidate best, global i64 *pivots)
 {
 	uint base = POSITION(args->column) + 1;
 	uint row = is_first ? best.row : (uint)wide_from(pivots[pass]) - base;
 
-	if (is_better(best, candidate_of(leaf[row * args->row_stride + pass], row)))
-		row = best.row;
-	pivots[pass] = i64_from(base + row);
+	if (is_first || is_better(best, candidate_of(CELL(row, pass), row)))
+		pivots[pass] = i64_from(base + best.row);
 }
 
-#if LOCAL > 1
-#define group_meet() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#else
-#define group_meet()
-#endif
-
-KERNEL factor(SLICE, const struct factor_args args, global element *work, global i64 *pivots,
+KERNEL factor(SLICE, const struct factor_args args, global element *leaves, global i64 *pivots,
 	      global i64 *info)
 {
 #if LOCAL > 1
@@ -132,17 +165,31 @@ KERNEL factor(SLICE, const struct factor_args args, global element *work, global
 #endif
 	if (WARMING_UP)
 		return;
-	global element *leaf = work + (TILE * args.matrix_stride + POSITION(args.first));
+	global element *leaf = leaves + TILE * args.width * args.column_stride;
 	global i64 *own = pivots + (TILE * args.order + POSITION(args.column));
-	uint pass_steps = (args.rows + STEP_ROWS - 1) / STEP_ROWS;
+	uint pass = 0, pass_start = 0;
 
-	for (uint at = slice.y; at < slice.z; at++) {
-		uint pass = at / pass_steps, begin = at % pass_steps * STEP_ROWS;
+	if (ITEM == 0 && slice.y == 0 && POSITION(args.column) == 0)
+		info[TILE] = i64_from(0);
+	for (; pass_start + PASS_STEPS(args, STEP_ROWS, pass) <= slice.y; pass++)
+		pass_start += PASS_STEPS(args, STEP_ROWS, pass);
+	for (; pass_start < slice.z; pass_start += PASS_STEPS(args, STEP_ROWS, pass), pass++) {
+		uint step_rows = PASS_ROWS(args, STEP_ROWS, pass);
+		uint begin = (max(slice.y, pass_start) - pass_start) * step_rows;
+		uint steps = min(slice.z - pass_start, PASS_STEPS(args, STEP_ROWS, pass));
+		bool has_new_pivot = pass > 0 && begin == 0;
 
-		if (ITEM == 0 && begin == 0)
-			pass_begin(&args, leaf, pass, own, info + TILE);
 		group_meet();
-		struct candidate best = rows_eliminate(&args, leaf, pass, begin);
+		if (has_new_pivot)
+			pivot_place(&args, leaf, pass - 1, own);
+		group_meet();
+		if (has_new_pivot && ITEM == LOCAL - 1)
+			pivot_judge(&args, leaf, pass - 1, info + TILE);
+		if (has_new_pivot)
+			upper_row_write(&args, leaf, pass - 1);
+		group_meet();
+		struct candidate best =
+			rows_eliminate(&args, leaf, pass, begin, min(steps * step_rows, args.rows));
 
 #if LOCAL > 1
 		for (uint apart = LOCAL / 2; apart; apart /= 2) {

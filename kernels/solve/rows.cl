@@ -63,7 +63,9 @@ INLINE void columns_measure(const struct rows_args *args, const struct patch *pa
 		real sum = begin ? norms[c] : 0;
 
 		for (uint i = begin; i < end; i++)
-			sum = real_sum(sum, modulus(from[i * args->source_down + c]));
+			sum = real_sum(
+				sum,
+				modulus(from[i * args->source_down + c * args->sweep.stride[0]]));
 		norms[c] = sum;
 	}
 }
@@ -92,43 +94,6 @@ INLINE void columns_swap(const struct rows_args *args, const struct patch *patch
 	}
 }
 
-INLINE element triangle_load(const struct rows_args *args, global const element *source, uint first,
-			     uint row, uint column)
-{
-	element x = source[first + row * args->source_down + column * args->source_across];
-
-	return args->conjugate ? conjugated(x) : x;
-}
-
-/* Solves with a leaf's lower triangle. An upper one is the same with negative strides. */
-INLINE void columns_substitute(const struct rows_args *args, const struct patch *patch, uint3 at,
-			       global const element *source, global element *target)
-{
-	uint apart = patch->column_step, height = args->height;
-
-	EACH_COLUMN(c) {
-		element x[LEAF];
-
-		UNROLL
-		for (uint i = 0; i < LEAF; i++) {
-			if (i >= height)
-				continue;
-			uint place = at.y + i * args->target_down + c;
-			element value = target[place];
-
-			UNROLL
-			for (uint k = 0; k < LEAF; k++)
-				if (k < i)
-					value = less_product(
-						value, triangle_load(args, source, at.x, i, k),
-						x[k]);
-			if (!args->unit)
-				value = quotient(value, triangle_load(args, source, at.x, i, i));
-			target[place] = x[i] = value;
-		}
-	}
-}
-
 KERNEL rows(SLICE, const struct rows_args args, global const element *source,
 	    global element *target)
 {
@@ -142,8 +107,6 @@ KERNEL rows(SLICE, const struct rows_args args, global const element *source,
 
 		if (args.task < ROWS_NORM)
 			row_map(&args, &patch, at, source, target);
-		else if (args.task == ROWS_SUBSTITUTE)
-			columns_substitute(&args, &patch, at, source, target);
 		else
 			for (uint begin = slice.y * LEAF; begin < slice.z * LEAF; begin += LEAF)
 				if (args.task == ROWS_NORM)

@@ -7,6 +7,7 @@
 #include "ops/walk.h"
 
 #include <math.h>
+#include <string.h>
 
 #define ENOUGH_TILES 128
 #define MANY_TILES 256
@@ -355,6 +356,27 @@ void product_multiply(const struct plan *plan, const struct product *product, st
 		multiply_phase(plan, product, &g, panel);
 	if (!g.multiply_finishes && (product->last || end % product->segment == 0))
 		finish_phase(plan, product, &g, ARRAY_OUT, panel);
+}
+
+void product_subtract(const struct plan *plan, const struct product *product,
+		      struct product_place a, struct product_place b, struct product_place out,
+		      struct panel *panel)
+{
+	struct geometry g = geometry_of(plan, product);
+
+	g.multiply_finishes = true;
+	multiply_phase(plan, product, &g, panel);
+	struct phase *phase = &panel->phases[panel->phase_count - 1];
+	struct tiled_args *args = phase_args(phase);
+	const uint8_t arrays[] = { a.array,    b.array,	     ARRAY_OFFSETS,
+				   ARRAY_SUMS, ARRAY_ADDEND, out.array };
+
+	memcpy(phase->arrays, arrays, sizeof(arrays));
+	args->a.grain = grain_of(args->a.grain | a.first);
+	args->b.grain = grain_of(args->b.grain | b.first);
+	args->first_a = POSITION(a.first);
+	args->first_b = POSITION(b.first);
+	args->first_out = POSITION(out.first);
 }
 
 void product_finish(const struct plan *plan, const struct product *product, uint8_t target,

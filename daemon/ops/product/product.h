@@ -88,6 +88,7 @@ struct tiling {
 	bool fixed_layout; /* that kernel was built for operands that lie as the next two say */
 	bool along_k_a, along_k_b;
 	bool in_software; /* the direct kernel's multiply-adds are */
+	bool subtracts;	  /* the tiled kernel was built for product_subtract */
 	struct plane_tiling planes;
 };
 
@@ -162,6 +163,24 @@ void product_pack(const struct plan *plan, const struct product *product, struct
 
 /* Multiplies, and finishes the segments that this completes. */
 void product_multiply(const struct plan *plan, const struct product *product, struct panel *panel);
+
+/* Makes the variant's kernel one for product_subtract, if it is the tiled kernel. */
+void product_subtract_choose(struct variant *variant);
+
+/* Where a matrix's first element is. */
+struct product_place {
+	uint8_t array;
+	uint32_t first;
+};
+
+/*
+ * Subtracts a product of one segment from a matrix, in one phase. That matrix's rows, and its part
+ * of each, begin at multiples of SUBTRACTED_RUN elements.
+ */
+#define SUBTRACTED_RUN 4
+void product_subtract(const struct plan *plan, const struct product *product,
+		      struct product_place a, struct product_place b, struct product_place out,
+		      struct panel *panel);
 
 /* For a caller whose own kernel writes the sums: these add the finish kernel, and its phase. */
 void product_finish_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant);

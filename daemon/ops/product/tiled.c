@@ -406,3 +406,12 @@ bool tiled_choose(const struct tile_need *need, struct variant *variant)
 		candidate_take(need, &best, variant);
 	return best.listed != NULL;
 }
+
+void product_subtract_choose(struct variant *variant)
+{
+	struct tiling *tiling = tiling_of(variant);
+
+	tiling->subtracts = tiling->method == PRODUCT_TILED;
+	if (tiling->subtracts)
+		kernel_spec_define(&variant->kernels[KERNEL_MULTIPLY], "SUBTRACTS", 1);
+}

@@ -1,6 +1,7 @@
 #include "ops/solve/phases.h"
 
 #include "common/base/arith.h"
+#include "common/shapes/tensor.h"
 #include "ops/plan.h"
 #include "ops/product/emulation.h"
 #include "ops/walk.h"
@@ -10,6 +11,10 @@
 
 KERNEL_SOURCE(solve_rows_source, "rows", rows_args, 2, SOLVE_FILES("element.cl", "rows.cl"));
 KERNEL_SOURCE(factor_source, "factor", factor_args, 3, SOLVE_FILES("element.cl", "factor.cl"));
+KERNEL_SOURCE(substitute_source, "substitute", substitute_args, 2,
+	      SOLVE_FILES("element.cl", "substitute.cl"));
+KERNEL_SOURCE(soft_substitute_source, "substitute", substitute_args, 2,
+	      SOFT_FILES SOLVE_FILES("soft_element.cl", "substitute.cl"));
 KERNEL_SOURCE(soft_rows_source, "rows", rows_args, 2,
 	      SOFT_FILES SOLVE_FILES("soft_element.cl", "rows.cl"));
 KERNEL_SOURCE(soft_factor_source, "factor", factor_args, 3,
@@ -21,24 +26,73 @@ KERNEL_SOURCE(soft_factor_source, "factor", factor_args, 3,
 /* A tile that transposes is this wide, so that it uses the cache lines of both sides. */
 #define TRANSPOSING_COLUMNS 32
 
+/* Lines that lie a multiple of this many elements apart would compete for the same cache sets. */
+#define AWKWARD_PITCH 128
+#define PITCH_PADDING 8
+
+/* An item of the factor kernel loads this much of each column at once, as its registers allow. */
+#define ABREAST_BYTES 16
+#define NVIDIA_ABREAST_BYTES 32
+
 static uint32_t factor_step_rows(const struct variant *variant)
 {
 	return variant->local_size == 1 ? lone_item_work(variant, 1024) : 8 * variant->local_size;
 }
 
+static uint32_t substituted_columns(const struct variant *variant)
+{
+	return variant->local_size == 1 ? light_tile_elements(variant) / LEAF
+					: MAX(variant->local_size / LEAF, 1);
+}
+
+/* A group saves launches by taking a whole block. Elsewhere products are much the faster. */
+int64_t substituted_rows(const struct variant *variant)
+{
+	return tiling_of(variant)->subtracts ? MOST_BLOCK_COLUMNS : LEAF;
+}
+
 void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant)
 {
-	struct kernel_spec *rows = &variant->kernels[KERNEL_ROWS],
-			   *factor = &variant->kernels[KERNEL_FACTOR];
+	static const struct {
+		uint32_t kernel;
+		const struct kernel_source *native, *soft;
+	} kernels[] = {
+		{ KERNEL_ROWS, &solve_rows_source, &soft_rows_source },
+		{ KERNEL_FACTOR, &factor_source, &soft_factor_source },
+		{ KERNEL_SUBSTITUTE, &substitute_source, &soft_substitute_source },
+	};
+	struct kernel_spec *factor = &variant->kernels[KERNEL_FACTOR],
+			   *substitute = &variant->kernels[KERNEL_SUBSTITUTE];
 	bool is_soft = dtype_needs_f64(dtype) && !caps->f64;
+	uint32_t abreast = (caps->nvidia_capability ? NVIDIA_ABREAST_BYTES : ABREAST_BYTES) /
+			   (uint32_t)dtype_size(dtype);
 
-	kernel_spec_init(rows, is_soft ? &soft_rows_source : &solve_rows_source, caps, dtype,
-			 variant->local_size);
-	kernel_spec_init(factor, is_soft ? &soft_factor_source : &factor_source, caps, dtype,
-			 variant->local_size);
-	kernel_spec_define(rows, "SOFT_F64", is_soft);
-	kernel_spec_define(factor, "SOFT_F64", is_soft);
+	product_subtract_choose(variant);
+	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+		struct kernel_spec *spec = &variant->kernels[kernels[i].kernel];
+
+		kernel_spec_init(spec, is_soft ? kernels[i].soft : kernels[i].native, caps, dtype,
+				 variant->local_size);
+		kernel_spec_define(spec, "SOFT_F64", is_soft);
+	}
 	kernel_spec_define(factor, "STEP_ROWS", factor_step_rows(variant));
+	kernel_spec_define(factor, "ABREAST", is_soft || variant->local_size == 1 ? 1 : abreast);
+	kernel_spec_define(substitute, "TILE_COLUMNS", substituted_columns(variant));
+	kernel_spec_define(substitute, "HAS_SQUARES", substituted_rows(variant) > LEAF);
+}
+
+int64_t line_pitch(int64_t length)
+{
+	int64_t pitch = round_up(length, SUBTRACTED_RUN);
+
+	return pitch + (pitch % AWKWARD_PITCH ? 0 : PITCH_PADDING);
+}
+
+int64_t line_room(int64_t length)
+{
+	int64_t pitch = round_up(length, SUBTRACTED_RUN);
+
+	return pitch + (pitch < AWKWARD_PITCH ? 0 : PITCH_PADDING);
 }
 
 static uint32_t place_of(const struct matrix *matrix, int64_t row, int64_t column)
@@ -213,53 +267,92 @@ void stage_swap(struct stage *stage, const struct matrix *matrix, struct range r
 	args->backward = backward;
 }
 
-void stage_factor(struct stage *stage, const struct matrix *matrix, struct range leaf)
+static uint64_t stage_matrices(const struct stage *stage)
 {
-	const uint8_t arrays[KERNEL_ARRAYS] = { matrix->array, ARRAY_PIVOTS, ARRAY_INFO };
+	uint64_t matrices = 1;
+
+	for (uint32_t i = 0; i < stage->system.batch_rank; i++)
+		matrices *= (uint64_t)stage->panel->count[i];
+	return matrices;
+}
+
+void stage_factor(struct stage *stage, const struct matrix *matrix, struct range leaf,
+		  struct range columns)
+{
+	static const uint8_t arrays[KERNEL_ARRAYS] = { ARRAY_A, ARRAY_PIVOTS, ARRAY_INFO };
+	const struct system *system = &stage->system;
+	struct range rows = { leaf.begin, system->rows };
+	struct matrix copy = matrix_transposed(
+		matrix_dense(stage, ARRAY_A, leaf, rows, line_pitch(range_length(rows))));
+
+	stage_map(stage, ROWS_COPY, matrix, &copy, rows, leaf);
 	struct phase *phase = panel_kernel(stage->panel, KERNEL_FACTOR, arrays);
 	struct factor_args *args = phase_args(phase);
-	const struct system *system = &stage->system;
 
-	*args = (struct factor_args){ .first = POSITION(place_of(matrix, leaf.begin, leaf.begin)),
-				      .column = POSITION(leaf.begin),
-				      .rows = (uint32_t)(system->rows - leaf.begin),
+	*args = (struct factor_args){ .column = POSITION(leaf.begin),
+				      .rows = (uint32_t)range_length(rows),
 				      .width = (uint32_t)range_length(leaf),
-				      .row_stride = matrix->down,
-				      .matrix_stride = (uint32_t)system->rows * matrix->down,
+				      .column_stride = copy.across,
 				      .order = (uint32_t)system->order,
 				      .cholesky = system->cholesky };
-	phase->tiles = 1;
-	for (uint32_t i = 0; i < system->batch_rank; i++)
-		phase->tiles *= (uint64_t)stage->panel->count[i];
-	phase->steps = (args->width + 1) *
-		       (uint32_t)divide_up(args->rows, factor_step_rows(stage->plan->variant));
+	phase->tiles = stage_matrices(stage);
+	phase->steps = 0;
+	for (uint32_t pass = 0; pass <= args->width; pass++)
+		phase->steps += PASS_STEPS(*args, factor_step_rows(stage->plan->variant), pass);
+	stage_swap(stage, matrix, leaf, columns, false);
+	stage_map(stage, ROWS_COPY, &copy, matrix, rows, leaf);
 }
 
 void stage_substitute(struct stage *stage, const struct triangle *triangle, const struct matrix *x,
-		      struct range leaf, struct range columns)
+		      struct range rows, struct range columns)
 {
 	const struct matrix *t = &triangle->matrix;
-	struct rows_args *args =
-		columns_phase(stage, ROWS_SUBSTITUTE, t, x, range_length(leaf), columns);
-	int64_t first = triangle->upper ? leaf.end - 1 : leaf.begin;
+	const uint8_t arrays[KERNEL_ARRAYS] = { t->array, x->array };
+	struct phase *phase = panel_kernel(stage->panel, KERNEL_SUBSTITUTE, arrays);
+	struct substitute_args *args = phase_args(phase);
+	int64_t first = triangle->upper ? rows.end - 1 : rows.begin;
 	uint32_t sign = triangle->upper ? UINT32_MAX : 1;
+	uint32_t leaves = (uint32_t)divide_up(range_length(rows), LEAF);
 
-	args->source = POSITION(place_of(t, first, first));
-	args->target = POSITION(place_of(x, first, columns.begin));
-	args->source_down *= sign;
-	args->source_across = sign * t->across;
-	args->target_down *= sign;
-	args->unit = triangle->unit;
+	*args = (struct substitute_args){
+		.source = POSITION(place_of(t, first, first)),
+		.target = POSITION(place_of(x, first, columns.begin)),
+		.height = (uint32_t)range_length(rows),
+		.columns = (uint32_t)range_length(columns),
+		.tiles_across = (uint32_t)divide_up(range_length(columns),
+						    substituted_columns(stage->plan->variant)),
+		.source_down = sign * t->down,
+		.source_across = sign * t->across,
+		.target_down = sign * x->down,
+		.conjugate = t->conjugate,
+		.unit = triangle->unit,
+	};
+	for (uint32_t i = stage->system.batch_rank; i-- > 0;)
+		walk_add(&args->batch, (uint32_t)stage->panel->count[i], t->batch[i], x->batch[i],
+			 0);
+	phase->tiles = args->tiles_across * stage_matrices(stage);
+	phase->steps = leaves * (leaves + 1) / 2;
 }
 
-/* The product's kernels take their operands from the starts of arrays of their own. */
-static struct matrix operand_copy(struct stage *stage, uint8_t array, const struct matrix *from,
-				  struct range rows, struct range columns)
+/*
+ * Gives an operand as a product's kernel takes it: row by row and, unless it can start anywhere,
+ * at the start of that array.
+ */
+static struct matrix operand_of(struct stage *stage, uint8_t array, const struct matrix *from,
+				struct range rows, struct range columns, bool starts_anywhere)
 {
+	if (starts_anywhere && from->across == 1 && !from->conjugate)
+		return *from;
 	struct matrix to = matrix_dense(stage, array, rows, columns, range_length(columns));
 
 	stage_map(stage, ROWS_COPY, from, &to, rows, columns);
 	return to;
+}
+
+static struct product_place product_place_of(const struct matrix *matrix, struct range rows,
+					     struct range columns)
+{
+	return (struct product_place){ matrix->array, place_of(matrix, rows.begin, columns.begin) };
 }
 
 /* The depth alone decides, as an update's other lengths depend on the memory limit. */
@@ -271,38 +364,54 @@ static bool takes_residues(const struct stage *stage, int64_t depth)
 	       (depth == stage->block || (tiling->in_software && depth >= SOFTWARE_DEPTH));
 }
 
+static void update_by_way_of_sums(struct stage *stage, const struct product *product,
+				  const struct matrix *c, struct range rows, struct range columns)
+{
+	const struct tiling *tiling = tiling_of(stage->plan->variant);
+	uint32_t parts = dtype_parts(op_dtype(stage->plan->op));
+	struct range padded = { rows.begin,
+				rows.begin + round_up(range_length(rows), tiling->strip_m) };
+	struct matrix sums =
+		matrix_dense(stage, ARRAY_SUMS, padded, columns,
+			     round_up(range_length(columns) * parts, tiling->strip_n) / parts);
+
+	product_pack(stage->plan, product, stage->panel);
+	product_multiply(stage->plan, product, stage->panel);
+	stage_map(stage, ROWS_SUBTRACT, &sums, c, rows, columns);
+}
+
 void stage_update(struct stage *stage, const struct matrix *a, const struct matrix *b,
 		  const struct matrix *c, struct range rows, struct range depth,
 		  struct range columns)
 {
 	if (range_length(rows) <= 0 || range_length(columns) <= 0)
 		return;
-	const struct tiling *tiling = tiling_of(stage->plan->variant);
-	uint32_t parts = dtype_parts(op_dtype(stage->plan->op)), rank = stage->system.batch_rank;
-	struct range padded = { rows.begin,
-				rows.begin + round_up(range_length(rows), tiling->strip_m) };
-	struct matrix left = operand_copy(stage, ARRAY_A, a, rows, depth);
-	struct matrix right = operand_copy(stage, ARRAY_B, b, depth, columns);
-	struct matrix sums =
-		matrix_dense(stage, ARRAY_SUMS, padded, columns,
-			     round_up(range_length(columns) * parts, tiling->strip_n) / parts);
+	bool by_residues = takes_residues(stage, range_length(depth));
+	bool in_place = tiling_of(stage->plan->variant)->subtracts && !by_residues;
+	uint32_t rank = stage->system.batch_rank;
+	struct matrix left = operand_of(stage, ARRAY_A, a, rows, depth, in_place);
+	struct matrix right = operand_of(stage, ARRAY_B, b, depth, columns, in_place);
 	struct product product = {
 		.batch_rank = rank,
 		.column_rank = 1,
-		.column = { { .count = (uint32_t)range_length(columns), .b = right.across } },
-		.m = { .count = (uint32_t)range_length(rows), .a = left.down },
+		.column = { { (uint32_t)range_length(columns), .b = right.across, .out = 1 } },
+		.m = { .count = (uint32_t)range_length(rows), .a = left.down, .out = c->down },
 		.k = { .count = (uint32_t)range_length(depth), .a = left.across, .b = right.down },
 		.segment = WHOLE_SEGMENT,
 		.whole_k = range_length(depth),
-		.by_residues = takes_residues(stage, range_length(depth)),
+		.by_residues = by_residues,
 	};
 
 	for (uint32_t i = 0; i < rank; i++)
 		product.batch[rank - 1 - i] =
 			(struct product_axis){ .count = (uint32_t)stage->panel->count[i],
 					       .a = left.batch[i],
-					       .b = right.batch[i] };
-	product_pack(stage->plan, &product, stage->panel);
-	product_multiply(stage->plan, &product, stage->panel);
-	stage_map(stage, ROWS_SUBTRACT, &sums, c, rows, columns);
+					       .b = right.batch[i],
+					       .out = c->batch[i] };
+	if (in_place)
+		product_subtract(stage->plan, &product, product_place_of(&left, rows, depth),
+				 product_place_of(&right, depth, columns),
+				 product_place_of(c, rows, columns), stage->panel);
+	else
+		update_by_way_of_sums(stage, &product, c, rows, columns);
 }

@@ -17,9 +17,13 @@ enum solve_array {
 	ARRAY_NORMS,
 };
 
-/* These take the places of kernels that these products do not need. */
+/* Two take the places of kernels that these products do not need. */
 #define KERNEL_ROWS KERNEL_OFFSETS
 #define KERNEL_FACTOR KERNEL_FINISH
+#define KERNEL_SUBSTITUTE (KERNEL_REDO + 1)
+
+/* A wider block's triangle would have more phases than a panel holds. */
+#define MOST_BLOCK_COLUMNS 256
 
 /* No block is this deep, so a product is one segment, and leaves its sums unfinished. */
 #define WHOLE_SEGMENT 16384
@@ -52,8 +56,15 @@ struct stage {
 	int64_t block; /* the columns in one, and so the depth of the largest updates */
 };
 
-/* Fills in the two kernels of this operation's own. */
+/* Fills in the kernels of this operation's own. */
 void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant);
+
+/* The most rows that stage_substitute takes: LEAF times a power of two. */
+int64_t substituted_rows(const struct variant *variant);
+
+/* The elements from one line of a working copy to the next, and the most for up to that length. */
+int64_t line_pitch(int64_t length);
+int64_t line_room(int64_t length);
 
 /* Lays out that part row by row, each of `down` elements. */
 struct matrix matrix_dense(const struct stage *stage, uint8_t array, struct range rows,
@@ -82,17 +93,18 @@ void stage_measure(struct stage *stage, const struct matrix *from, int64_t rows,
 void stage_swap(struct stage *stage, const struct matrix *matrix, struct range rows,
 		struct range columns, bool backward);
 
-/* Factors a leaf, from the diagonal down. Rows are swapped only inside it. */
-void stage_factor(struct stage *stage, const struct matrix *matrix, struct range leaf);
+/* Factors a leaf, from the diagonal down, and swaps its rows in all of these columns. */
+void stage_factor(struct stage *stage, const struct matrix *matrix, struct range leaf,
+		  struct range columns);
 
 struct triangle {
 	struct matrix matrix;
 	bool upper, unit;
 };
 
-/* Solves in place with the leaf on the triangle's diagonal. */
+/* Solves in place with that part of the triangle's diagonal. */
 void stage_substitute(struct stage *stage, const struct triangle *triangle, const struct matrix *x,
-		      struct range leaf, struct range columns);
+		      struct range rows, struct range columns);
 
 /* c[rows, columns] -= a[rows, depth] b[depth, columns] */
 void stage_update(struct stage *stage, const struct matrix *a, const struct matrix *b,

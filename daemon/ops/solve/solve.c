@@ -118,8 +118,8 @@ static void solve_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 
 	bytes[ARRAY_INPUT] = column * (double)MAX(MAX(factored, sides), block);
 	bytes[ARRAY_OUTPUT] = column * (double)MAX(stores_factors ? factored : 0, sides);
-	bytes[ARRAY_FACTORS] = column * (double)slab_room(factored);
-	bytes[ARRAY_SIDES] = column * (double)slab_room(sides);
+	bytes[ARRAY_FACTORS] = column * (double)line_room(factored);
+	bytes[ARRAY_SIDES] = column * (double)line_room(sides);
 	bytes[ARRAY_PIVOTS] = matrices * (double)system.order * sizeof(int64_t);
 	bytes[ARRAY_INFO] = matrices * sizeof(int64_t);
 	bytes[ARRAY_NORMS] = matrices * 2 * (double)system.order * real_bytes(dtype);
@@ -130,6 +130,11 @@ static void solve_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 							 (double)block, .batches_a = matrices,
 							 .batches_b = matrices },
 				 bytes);
+	/* The leaf that is being factored. */
+	if (factored)
+		bytes[ARRAY_A] = fmax(bytes[ARRAY_A], column / (double)system.rows *
+							      (double)(line_room(system.rows) *
+								       MIN(system.order, LEAF)));
 }
 
 /* The self-test of either operation is a solve, as that uses every kernel. */

@@ -2,17 +2,11 @@
 
 #include "common/base/arith.h"
 
-/* A wider block's triangle would have more phases than a panel holds. */
-#define MOST_BLOCK_COLUMNS 256
 #define LEAST_BLOCK_COLUMNS 32
 #define LEAST_BLOCKS 8
 
 /* Cholesky's updates go in so many bands of rows, each of which stops at the diagonal. */
 #define CHOLESKY_BANDS 4
-
-/* Rows that lie a multiple of this many elements apart would compete for the same cache sets. */
-#define AWKWARD_COLUMNS 128
-#define SLAB_PADDING 8
 
 /* The solves that estimate the inverse's norm. */
 #define PROBES 2
@@ -22,11 +16,6 @@ int64_t block_columns(const struct system *system)
 	int64_t columns = (int64_t)power_floor((uint64_t)system->order / LEAST_BLOCKS);
 
 	return MIN(MAX(columns, LEAST_BLOCK_COLUMNS), MOST_BLOCK_COLUMNS);
-}
-
-int64_t slab_room(int64_t columns)
-{
-	return columns + (columns < AWKWARD_COLUMNS ? 0 : SLAB_PADDING);
 }
 
 /*
@@ -82,10 +71,8 @@ static struct range all_rows(const struct stage *stage)
 
 static struct matrix slab_of(const struct stage *stage, uint8_t array, struct range columns)
 {
-	int64_t width = range_length(columns);
-
 	return matrix_dense(stage, array, all_rows(stage), columns,
-			    width + (width % AWKWARD_COLUMNS ? 0 : SLAB_PADDING));
+			    line_pitch(range_length(columns)));
 }
 
 static void slab_load(struct stage *stage, enum wire_slot slot, enum rows_task copy,
@@ -97,12 +84,12 @@ static void slab_load(struct stage *stage, enum wire_slot slot, enum rows_task c
 }
 
 /*
- * Halving a block again and again comes to this: after its nth leaf, the last so many columns are
- * applied to the next so many.
+ * Halving a block again and again comes to this: once so many of its columns are done, the last so
+ * many are applied to the next so many.
  */
-static int64_t columns_due(int64_t leaves_done)
+static int64_t columns_due(int64_t done)
 {
-	return (leaves_done & -leaves_done) * LEAF;
+	return done & -done;
 }
 
 /* That part of the block, counted from its end for an upper triangle. */
@@ -120,11 +107,12 @@ static void block_solve(struct stage *stage, const struct triangle *t, const str
 {
 	struct range rest = t->upper ? (struct range){ 0, block.begin }
 				     : (struct range){ block.end, stage->system.rows };
+	int64_t part = substituted_rows(stage->plan->variant);
 
-	for (int64_t done = LEAF; done - LEAF < range_length(block); done += LEAF) {
-		int64_t due = columns_due(done / LEAF);
+	for (int64_t done = part; done - part < range_length(block); done += part) {
+		int64_t due = columns_due(done);
 
-		stage_substitute(stage, t, x, block_part(block, t->upper, done - LEAF, done),
+		stage_substitute(stage, t, x, block_part(block, t->upper, done - part, done),
 				 columns);
 		stage_update(stage, &t->matrix, x, x, block_part(block, t->upper, done, done + due),
 			     block_part(block, t->upper, done - due, done), columns);
@@ -159,14 +147,12 @@ static void factored_apply(struct stage *stage, const struct matrix *lower, stru
 static void leaf_factor(struct stage *stage, const struct matrix *slab, struct range columns,
 			struct range block, int64_t index)
 {
-	int64_t done = (index + 1) * LEAF, due = columns_due(index + 1);
+	int64_t done = (index + 1) * LEAF, due = columns_due(done);
 	struct range leaf = block_part(block, false, done - LEAF, done);
 
 	if (!range_length(leaf))
 		return;
-	stage_factor(stage, slab, leaf);
-	stage_swap(stage, slab, leaf, (struct range){ columns.begin, leaf.begin }, false);
-	stage_swap(stage, slab, leaf, (struct range){ leaf.end, columns.end }, false);
+	stage_factor(stage, slab, leaf, columns);
 	factored_apply(stage, slab, block_part(block, false, done - due, done), slab,
 		       block_part(block, false, done, done + due));
 }

@@ -11,9 +11,6 @@
 /* The columns in a block, which is the depth of the large products. */
 int64_t block_columns(const struct system *system);
 
-/* The most elements that a row takes in a slab of up to so many columns. */
-int64_t slab_room(int64_t columns);
-
 /* These are the op_ops of the same names. The plan's last axis gives a slab's columns. */
 uint64_t solve_stages(const struct plan *plan);
 void solve_lay_out(const struct plan *plan, struct panel *panel);
