@@ -106,6 +106,7 @@ def test_python_takes_them_all_and_sees_a_changed_header(conn, tmp_path, capsys,
     assert "deep/four.h:1:" in failure.value.log
 
 
+@pytest.mark.anydevice
 @pytest.mark.parametrize(
     "source, place",
     [

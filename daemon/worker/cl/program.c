@@ -2,6 +2,7 @@
 
 #include "common/base/arith.h"
 #include "common/base/error.h"
+#include "worker/cl/build_log.h"
 #include "worker/cl/errors.h"
 #include "worker/cl/retarget.h"
 
@@ -9,8 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define MAX_LOG_BYTES (16 << 10)
 
 cl_int program_enqueue(const struct program *program, cl_command_queue queue,
 		       const struct launch *launch, cl_event *event)
@@ -31,22 +30,6 @@ cl_int program_enqueue(const struct program *program, cl_command_queue queue,
 	return code ? code
 		    : clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL,
 					     event);
-}
-
-char *program_log(cl_program built, cl_device_id device)
-{
-	size_t bytes = 0;
-	char *log;
-
-	clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
-	log = calloc(bytes + 1, 1);
-	if (!log || clGetProgramBuildInfo(built, device, CL_PROGRAM_BUILD_LOG, bytes, log, NULL))
-		return log;
-	log[MIN(bytes, MAX_LOG_BYTES)] = '\0';
-	for (char *c = log; *c; c++)
-		if ((*c < ' ' || *c > '~') && *c != '\n' && *c != '\t')
-			*c = '?';
-	return log;
 }
 
 /* rusticl 22 gives the preferred multiple in place of the limit. Then only a launch can tell. */
@@ -84,7 +67,7 @@ static int program_compile(struct program *program, cl_program built, struct clq
 	code = clBuildProgram(built, 1, &device, options, NULL, NULL);
 	if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS ||
 	    code == CL_INVALID_BINARY) {
-		program->log = program_log(built, device);
+		program->log = build_log_read(built, device);
 		return error_set(err, CLQ_EBUILD, "the compiler refused the kernel %s: %s (%d)",
 				 program->spec.source->name, opencl_code_name(code), code);
 	}

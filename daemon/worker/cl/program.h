@@ -48,7 +48,4 @@ cl_int program_enqueue(const struct program *program, cl_command_queue queue,
 /* Returns the most items in a work-group that the kernel is worth trying with. */
 uint64_t program_most_items(const struct program *program);
 
-/* The compiler's log in printable ASCII, for the caller to free. May be NULL. */
-char *program_log(cl_program built, cl_device_id device);
-
 #endif

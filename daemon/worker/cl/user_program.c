@@ -2,6 +2,7 @@
 
 #include "common/base/arith.h"
 #include "common/base/error.h"
+#include "worker/cl/build_log.h"
 #include "worker/cl/errors.h"
 
 #include <stdio.h>
@@ -96,7 +97,7 @@ static int kernel_extract(struct user_program *program, cl_program built, const 
 	cl_int code = source_build(cl, built);
 
 	if (code == CL_BUILD_PROGRAM_FAILURE) {
-		program->log = program_log(built, program->cl->device);
+		program->log = build_log_read(built, program->cl->device);
 		if (!cl->caps.f64 && program->log && strstr(program->log, "cl_khr_fp64"))
 			return opencl_no_f64_error(cl, err, "this kernel");
 		return CLQ_EBUILD;
