@@ -5,9 +5,18 @@
  * A tile is one matrix. The order is Crout's, which writes least: pass p divides column p - 1 by
  * its pivot, subtracts all earlier columns from column p, and seeks that one's pivot. A step is
  * PASS_ROWS rows of one pass. Between slices, the best row so far waits in the pivot's own place.
- * An item has the loads of ABREAST rows under way at once.
+ * An item takes a run of RUN rows, and has the loads of AHEAD columns under way at once.
  */
 #define CELL(row, column) leaf[(column)*args->column_stride + (row)]
+#define RUN_AT(row, column) (*(global uint4 *)&CELL(row, column))
+#define RUN (16 / (uint)sizeof(element))
+/* So many items' best rows are compared by one. */
+#define FAN 8
+
+typedef union {
+	uint4 whole;
+	element part[RUN];
+} run;
 
 struct candidate {
 	ordered size;
@@ -87,63 +96,112 @@ INLINE void pivot_judge(const struct factor_args *args, global const element *le
 		*info = i64_from(POSITION(args->column) + j + 1);
 }
 
+/* Subtracts the leaf's first so many columns from that run of the searched one. */
+INLINE run less_columns(const struct factor_args *args, global element *leaf, uint first,
+			uint searched, uint columns, run value)
+{
+	for (uint k = 0; k < columns; k += AHEAD) {
+		element upper[AHEAD];
+		run lower[AHEAD];
+
+		UNROLL
+		for (uint n = 0; n < AHEAD; n++) {
+			lower[n].whole = RUN_AT(first, min(k + n, columns - 1));
+			upper[n] = CELL(min(k + n, columns - 1), searched);
+		}
+		UNROLL
+		for (uint n = 0; n < AHEAD * RUN; n++)
+			if (k + n / RUN < columns)
+				value.part[n % RUN] =
+					less_product(value.part[n % RUN],
+						     lower[n / RUN].part[n % RUN], upper[n / RUN]);
+	}
+	return value;
+}
+
+/* Stores those of a run's rows that are from begin to end. */
+INLINE void run_store(const struct factor_args *args, global element *leaf, uint first, uint column,
+		      run value, uint begin, uint end)
+{
+	if (first >= begin && first + RUN <= end) {
+		RUN_AT(first, column) = value.whole;
+		return;
+	}
+	UNROLL
+	for (uint n = 0; n < RUN; n++)
+		if (first + n >= begin && first + n < end)
+			CELL(first + n, column) = value.part[n];
+}
+
 /*
  * Does this item's part of these rows, and returns its best. The first pass has no column to
- * divide and the last has none to search, so each uses its one column for both, and stores it once.
+ * divide and the last has none to search, so each uses its one column for both.
  */
 INLINE struct candidate rows_eliminate(const struct factor_args *args, global element *leaf,
 				       uint pass, uint begin, uint end)
 {
 	uint divided = max(pass, 1u) - 1, searched = min(pass, args->width - 1);
 	uint terms = PASS_TERMS(pass, args->width);
-	element upper[LEAF], pivot = element_of(0), last_upper = element_of(0);
+	element pivot = pass ? CELL(divided, divided) : element_of(0);
+	element upper = terms ? CELL(divided, searched) : element_of(0);
 	struct candidate best;
 
 	best.size = -1;
 	best.row = pass;
-	if (pass) {
-		pivot = CELL(divided, divided);
-		last_upper = CELL(divided, searched);
-	}
-	UNROLL
-	for (uint k = 0; k < LEAF - 2; k++)
-		upper[k] = k + 1 < terms ? CELL(k, searched) : element_of(0);
-	for (uint first = max(begin, pass) + ITEM; first < end; first += ABREAST * LOCAL) {
-		element lower[ABREAST][LEAF], last[ABREAST], value[ABREAST];
+	for (uint first = (begin / RUN + ITEM) * RUN; first < end; first += LOCAL * RUN) {
+		run lower, value;
 
+		lower.whole = RUN_AT(first, divided);
+		value.whole = RUN_AT(first, searched);
+		value = less_columns(args, leaf, first, searched, terms ? divided : 0, value);
 		UNROLL
-		for (uint n = 0; n < ABREAST; n++) {
-			uint i = first + n * LOCAL < end ? first + n * LOCAL : first;
-
-			last[n] = CELL(i, divided);
-			value[n] = CELL(i, searched);
-			UNROLL
-			for (uint k = 0; k < LEAF - 2; k++)
-				lower[n][k] = k + 1 < terms ? CELL(i, k) : element_of(0);
-		}
-		UNROLL
-		for (uint n = 0; n < ABREAST; n++) {
-			uint i = first + n * LOCAL;
-
-			if (i >= end)
+		for (uint n = 0; n < RUN; n++) {
+			if (first + n < begin || first + n >= end)
 				continue;
-			last[n] = either(pivot_size(pivot) != 0, quotient(last[n], pivot), last[n]);
-			CELL(i, divided) = last[n];
-			UNROLL
-			for (uint k = 0; k < LEAF - 2; k++)
-				if (k + 1 < terms)
-					value[n] = less_product(value[n], lower[n][k], upper[k]);
+			lower.part[n] = either(pivot_size(pivot) != 0,
+					       quotient(lower.part[n], pivot), lower.part[n]);
 			if (terms)
-				CELL(i, searched) = value[n] =
-					less_product(value[n], last[n], last_upper);
-			struct candidate found = candidate_of(value[n], i);
+				value.part[n] = less_product(value.part[n], lower.part[n], upper);
+			struct candidate found = candidate_of(value.part[n], first + n);
 
 			if (found.size > best.size)
 				best = found;
 		}
+		run_store(args, leaf, first, divided, lower, begin, end);
+		if (terms)
+			run_store(args, leaf, first, searched, value, begin, end);
 	}
 	return best;
 }
+
+#if LOCAL > 1
+/* Gives item 0 the best of all the items' rows. */
+INLINE struct candidate best_of_group(struct candidate best, local ordered *sizes, local uint *rows)
+{
+	for (uint left = LOCAL; left > 1; left = (left + FAN - 1) / FAN) {
+		uint takers = (left + FAN - 1) / FAN;
+
+		if (ITEM >= takers && ITEM < left) {
+			sizes[ITEM] = best.size;
+			rows[ITEM] = best.row;
+		}
+		group_meet();
+		if (ITEM < takers) {
+			UNROLL
+			for (uint n = 1; n < FAN; n++) {
+				uint at = min(ITEM + n * takers, left - 1);
+				struct candidate other;
+
+				other.size = sizes[at];
+				other.row = rows[at];
+				if (is_better(other, best))
+					best = other;
+			}
+		}
+	}
+	return best;
+}
+#endif
 
 /* Compares a slice's best row with that of the slices before it. Pivots count from 1. */
 INLINE void pivot_note(const struct factor_args *args, global const element *leaf, uint pass,
@@ -188,25 +246,11 @@ KERNEL factor(SLICE, const struct factor_args args, global element *leaves, glob
 		if (has_new_pivot)
 			upper_row_write(&args, leaf, pass - 1);
 		group_meet();
-		struct candidate best =
-			rows_eliminate(&args, leaf, pass, begin, min(steps * step_rows, args.rows));
+		struct candidate best = rows_eliminate(&args, leaf, pass, max(begin, pass),
+						       min(steps * step_rows, args.rows));
 
 #if LOCAL > 1
-		for (uint apart = LOCAL / 2; apart; apart /= 2) {
-			if (ITEM >= apart && ITEM < 2 * apart) {
-				sizes[ITEM] = best.size;
-				rows[ITEM] = best.row;
-			}
-			group_meet();
-			if (ITEM < apart) {
-				struct candidate other;
-
-				other.size = sizes[ITEM + apart];
-				other.row = rows[ITEM + apart];
-				if (is_better(other, best))
-					best = other;
-			}
-		}
+		best = best_of_group(best, sizes, rows);
 #endif
 		if (ITEM == 0 && pass < args.width && !args.cholesky)
 			pivot_note(&args, leaf, pass, begin == 0, best, own);

@@ -41,12 +41,15 @@ INLINE element less_solved(const struct substitute_args *args, global const elem
 	return value;
 }
 
+/* A group keeps the square on the diagonal in local memory, as each pivot waits for the last. */
 #if LOCAL > 1
 #define SHARED local
 #define EACH_PIVOT ROLLED
+#define DIAGONAL_SQUARE(row, k) square[((row)-top) * LEAF + (k)]
 #else
 #define SHARED
 #define EACH_PIVOT UNROLL
+#define DIAGONAL_SQUARE(row, k) triangle_load(args, source, at.triangle, row, top + (k))
 #endif
 
 /* Applies the squares from begin to end to the leaf that starts at row `top`. */
@@ -57,12 +60,21 @@ INLINE void leaf_solve(const struct substitute_args *args, global const element 
 	uint height = has_column ? args->height : 0, solved_height = end > top ? height : 0;
 	element x[ITEM_ROWS];
 
+#if LOCAL > 1
+	local element *square = solved + LEAF * ACROSS;
+
+	for (uint i = ITEM; i < LEAF * LEAF; i += LOCAL)
+		if (i % LEAF <= i / LEAF && top + i / LEAF < args->height)
+			square[i] = triangle_load(args, source, at.triangle, top + i / LEAF,
+						  top + i % LEAF);
+#endif
 	EACH_ROW(n, row) {
 		x[n] = row < height ? target[at.column + row * args->target_down] : element_of(0);
 		if (HAS_SQUARES && row < height)
 			x[n] = less_solved(args, source, target, at, row, x[n], begin,
 					   min(end, top));
 	}
+	group_meet();
 	EACH_PIVOT
 	for (uint k = 0; k < LEAF; k++) {
 		SHARED element *latest = solved + k * ACROSS + ITEM % ACROSS;
@@ -71,17 +83,13 @@ INLINE void leaf_solve(const struct substitute_args *args, global const element 
 			if (row - top != k)
 				continue;
 			if (!args->unit && row < solved_height)
-				x[n] = quotient(x[n],
-						triangle_load(args, source, at.triangle, row, row));
+				x[n] = quotient(x[n], DIAGONAL_SQUARE(row, k));
 			*latest = x[n];
 		}
 		group_meet();
 		EACH_ROW(n, row)
 			if (row - top > k && row < solved_height)
-				x[n] = less_product(
-					x[n],
-					triangle_load(args, source, at.triangle, row, top + k),
-					*latest);
+				x[n] = less_product(x[n], DIAGONAL_SQUARE(row, k), *latest);
 	}
 	EACH_ROW(n, row)
 		if (row < height)
@@ -92,7 +100,7 @@ INLINE void leaf_solve(const struct substitute_args *args, global const element 
 KERNEL substitute(SLICE, const struct substitute_args args, global const element *source,
 		  global element *target)
 {
-	SHARED element solved[LEAF * ACROSS];
+	SHARED element solved[LEAF * (ACROSS + (LOCAL > 1) * LEAF)];
 
 	if (WARMING_UP)
 		return;

@@ -30,9 +30,8 @@ KERNEL_SOURCE(soft_factor_source, "factor", factor_args, 3,
 #define AWKWARD_PITCH 128
 #define PITCH_PADDING 8
 
-/* An item of the factor kernel loads this much of each column at once, as its registers allow. */
-#define ABREAST_BYTES 16
-#define NVIDIA_ABREAST_BYTES 32
+/* An item of the factor kernel has the loads of so many columns under way at once. */
+#define COLUMNS_AHEAD 4
 
 static uint32_t factor_step_rows(const struct variant *variant)
 {
@@ -64,8 +63,6 @@ void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct
 	struct kernel_spec *factor = &variant->kernels[KERNEL_FACTOR],
 			   *substitute = &variant->kernels[KERNEL_SUBSTITUTE];
 	bool is_soft = dtype_needs_f64(dtype) && !caps->f64;
-	uint32_t abreast = (caps->nvidia_capability ? NVIDIA_ABREAST_BYTES : ABREAST_BYTES) /
-			   (uint32_t)dtype_size(dtype);
 
 	product_subtract_choose(variant);
 	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
@@ -76,7 +73,8 @@ void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct
 		kernel_spec_define(spec, "SOFT_F64", is_soft);
 	}
 	kernel_spec_define(factor, "STEP_ROWS", factor_step_rows(variant));
-	kernel_spec_define(factor, "ABREAST", is_soft || variant->local_size == 1 ? 1 : abreast);
+	kernel_spec_define(factor, "AHEAD",
+			   is_soft || variant->local_size == 1 ? 1 : COLUMNS_AHEAD);
 	kernel_spec_define(substitute, "TILE_COLUMNS", substituted_columns(variant));
 	kernel_spec_define(substitute, "HAS_SQUARES", substituted_rows(variant) > LEAF);
 }
