@@ -10,6 +10,8 @@
 #define FIRST_EXCESS_NS (40 * NS_PER_US)
 /* Predictions come from timed kernels, which take up to this much longer than untimed ones. */
 #define TIMING_NS (10 * NS_PER_US)
+/* To wait for a batch, only so as to time a kernel, would cost a good part of this. */
+#define SHORT_KERNEL_NS (200 * NS_PER_US)
 
 static bool entry_is_unpredictable(const struct batch_entry *entry)
 {
@@ -19,10 +21,13 @@ static bool entry_is_unpredictable(const struct batch_entry *entry)
 static bool entry_goes_untimed(const struct batch *batch, enum slice_kind kind,
 			       const struct batch_entry *entry)
 {
-	for (uint32_t i = 0; kind == SLICE_KERNEL && i < batch->count; i++)
-		if (batch->entries[i].class_key == entry->class_key)
-			return batch->untimed < MOST_UNTIMED;
-	return false;
+	bool has_no_entry = batch->untimed || batch->count + 1 == BATCH_COMMANDS;
+	bool may = has_no_entry && entry->needs_no_time && !entry_is_unpredictable(entry) &&
+		   entry->slice.predicted_ns < SHORT_KERNEL_NS;
+
+	for (uint32_t i = 0; i < batch->count; i++)
+		may |= batch->entries[i].class_key == entry->class_key;
+	return may && kind == SLICE_KERNEL && batch->untimed < MOST_UNTIMED;
 }
 
 static uint64_t entry_cost_ns(const struct batch *batch, const struct batch_entry *entry,

@@ -5,7 +5,8 @@
  * for the batch also learns and records how long each took.
  *
  * Timing a kernel doubles the cost of its launch. So once a batch has timed one of a class, more of
- * that class are sent untimed, and are reported together as one slice.
+ * that class are sent untimed, and are reported together as one slice. So is a short kernel of
+ * another known class, where timing it would mean a wait.
  */
 #ifndef WORKER_EXEC_BATCH_H
 #define WORKER_EXEC_BATCH_H
@@ -28,7 +29,8 @@ struct batch_entry {
 	const char *name;
 	uint64_t class_key; /* 0 for a command that is never cut, and takes next to no time */
 	struct slice slice;
-	bool is_doubted; /* its rate is old, or was measured on other parameters */
+	bool is_doubted;    /* its rate is old, or was measured on other parameters */
+	bool needs_no_time; /* it is a whole phase, of a kernel whose cost no data can change */
 
 	struct sent_command sent;
 	struct worker_slice *record;
