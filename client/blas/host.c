@@ -57,6 +57,15 @@ bool host_find(struct blas_entry *entry, const void *caller)
 	return found;
 }
 
+void *host_sibling(const struct blas_entry *entry, const struct blas_routine *routine)
+{
+	char name[NAME_BYTES];
+
+	return symbol_find_loaded(
+		fortran_name(entry, dtype_letters[entry->dtype], routine->name, name),
+		entry->host ? entry->host : entry->host_in_fortran);
+}
+
 void host_call(void *function, const struct blas_call *call)
 {
 	const struct blas_parameter *parameters = call->entry->routine->parameters;
@@ -116,10 +125,8 @@ double host_probe(const struct blas_call *call)
 {
 	const struct blas_entry *entry = call->entry;
 	const size_t n = HOST_PROBE_ORDER, bytes = n * n * clq_dtype_size(entry->dtype);
-	char name[NAME_BYTES], *memory = malloc(2 * bytes);
-	void *gemm =
-		symbol_find_loaded(fortran_name(entry, dtype_letters[entry->dtype], "gemm", name),
-				   entry->host ? entry->host : entry->host_in_fortran);
+	char *memory = malloc(2 * bytes);
+	void *gemm = host_sibling(entry, &routine_gemm);
 	double rate = 0;
 
 	if (gemm && memory) {

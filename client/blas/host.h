@@ -10,6 +10,9 @@
  */
 bool host_find(struct blas_entry *entry, const void *caller);
 
+/* Another routine's Fortran form, in the library where host_find found the entry's, or NULL. */
+void *host_sibling(const struct blas_entry *entry, const struct blas_routine *routine);
+
 /* Makes a column-major call, valid or not, through the routine's Fortran form. */
 void host_call(void *function, const struct blas_call *call);
 

@@ -1,6 +1,8 @@
 /* LAPACK's routines for a general matrix: GETRF factors, GETRS solves, GETRI inverts. */
+#include "blas/host.h"
 #include "blas/matrix.h"
 #include "blas/offload.h"
+#include "blas/settings.h"
 #include "blas/solvers.h"
 #include "common/base/arith.h"
 #include "common/base/error.h"
@@ -66,27 +68,18 @@ static int factors_use(const struct blas_call *call, struct clq_solve_desc solve
 	return rc;
 }
 
-/*
- * Factors A into `factors`, and solves for B if the call has any and A is regular. The pivots and
- * info are written only once both jobs have succeeded.
- */
-static int factors_make(const struct blas_call *call, const struct clq_tensor *factors,
-			struct clq_error *err)
+/* Factors so many rows of A in place. */
+static int factors_make(const struct blas_call *call, int64_t rows, struct clq_error *err)
 {
-	int64_t rows = factors->shape[0], count = MIN(rows, call->n), info = 0;
-	struct clq_solve_desc solve = solve_for_b(call);
+	int64_t count = MIN(rows, call->n), info = 0;
 	struct clq_factor_desc factor = { .size = sizeof(factor),
 					  .a = a_of(call, rows),
-					  .out = *factors,
+					  .out = a_of(call, rows),
 					  .info = { .data = &info, .dtype = CLQ_I64 } };
 	int rc = pivots_create(count, &factor.pivots, err);
 
 	if (!rc)
 		rc = offload_job(CLQ_OP_FACTOR, &factor, err);
-	solve.a = *factors;
-	solve.pivots = factor.pivots;
-	if (!rc && !info && call->nrhs)
-		rc = offload_job(CLQ_OP_SOLVE, &solve, err);
 	if (!rc) {
 		for (int64_t i = 0; i < count; i++)
 			call_set_integer(call, call->pivots, i, ((int64_t *)factor.pivots.data)[i]);
@@ -117,9 +110,7 @@ static bool getrf_measure(const struct blas_call *call, struct work *work)
 
 static int getrf_run(const struct blas_call *call, struct clq_error *err)
 {
-	struct clq_tensor a = a_of(call, call->m);
-
-	return factors_make(call, &a, err);
+	return factors_make(call, call->m, err);
 }
 
 const struct blas_routine routine_getrf = {
@@ -149,18 +140,29 @@ static bool gesv_measure(const struct blas_call *call, struct work *work)
 	return call->n;
 }
 
-/* The factors go to a copy, since the host needs A if the second job fails. */
+/* Once A holds the factors, the host can no longer do the whole call, only its second half. */
 static int gesv_run(const struct blas_call *call, struct clq_error *err)
 {
-	struct clq_tensor factors, a = a_of(call, call->n);
-	int rc = matrix_create(call, call->n, call->n, &factors, err);
+	struct blas_entry entry = { .routine = &routine_getrs,
+				    .dtype = call->entry->dtype,
+				    .names = call->entry->names };
+	struct blas_call half = *call;
+	void *getrs = host_sibling(call->entry, &routine_getrs);
+	int rc = call->entry->host && !getrs
+			 ? error_set(err, CLQ_EINVAL, "the host has %s, but no getrs to go with it",
+				     call->entry->symbol)
+			 : factors_make(call, call->n, err);
 
-	if (!rc)
-		rc = factors_make(call, &factors, err);
-	if (!rc)
-		matrix_copy(&a, &factors, MATRIX_WHOLE);
-	free(factors.data);
-	return rc;
+	if (rc || !call->nrhs || call_integer(call, call->info, 0))
+		return rc;
+	rc = factors_use(call, solve_for_b(call), err);
+	if (!rc || !getrs)
+		return rc;
+	blas_say("%s; using the host's BLAS", err->message);
+	half.entry = &entry;
+	half.op_a = 'N';
+	host_call(getrs, &half);
+	return 0;
 }
 
 const struct blas_routine routine_gesv = {

@@ -2,6 +2,7 @@
 
 #include "common/base/arith.h"
 #include "common/base/error.h"
+#include "common/base/huge_pages.h"
 
 #include <complex.h>
 #include <stdlib.h>
@@ -22,8 +23,11 @@ struct clq_tensor matrix_view(const struct blas_call *call, void *data, int64_t 
 int matrix_create(const struct blas_call *call, int64_t rows, int64_t columns,
 		  struct clq_tensor *matrix, struct clq_error *err)
 {
-	void *data = calloc((size_t)rows, (size_t)columns * clq_dtype_size(call->entry->dtype));
+	size_t row_bytes = (size_t)columns * clq_dtype_size(call->entry->dtype);
+	void *data = calloc((size_t)rows, row_bytes);
 
+	if (data)
+		huge_pages_allow(data, (size_t)rows * row_bytes);
 	*matrix = matrix_view(call, data, rows, 'N', rows, columns);
 	return data ? 0 : error_set(err, CLQ_ENOMEM, "no memory for a copy of a matrix");
 }

@@ -14,11 +14,7 @@ int matrix_create(const struct blas_call *call, int64_t rows, int64_t columns,
 
 char *matrix_element(const struct clq_tensor *matrix, int64_t row, int64_t column);
 
-/*
- * Copies a column-major matrix into the top left of another. For the part U or L, it copies only
- * the diagonal and what is above or below it.
- */
-#define MATRIX_WHOLE 'W'
+/* Copies the triangle U or L of a column-major matrix into the top left of another. */
 void matrix_copy(const struct clq_tensor *to, const struct clq_tensor *from, char part);
 
 void matrix_scale(const struct clq_tensor *matrix, struct clq_scalar factor);

@@ -83,7 +83,7 @@ def test_pivots_and_info_fill_integers_of_64_bits(daemon):
     assert python(daemon, script).stderr == ""
 
 
-def test_if_the_second_job_of_a_solve_fails_the_host_finds_both_matrices_whole(start_daemon):
+def test_if_the_second_job_of_a_solve_fails_the_host_finishes_from_the_factors(start_daemon):
     daemon = start_daemon("[limits]\nbuffer_mb = 8\n")
     tally = Tally(daemon)
     script = """
