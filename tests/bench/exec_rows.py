@@ -12,6 +12,7 @@ ROWS = {
     "exec CLBlast c128": ("zgemm", 8192, 256),
     "exec Mandelbrot": ("mandelbrot", 22784, 1024),
     "exec tiny launches": ("tiny", 100_000, 20_000),
+    "exec tiny launches after a cut one": ("mixed", 100_000, 20_000),
 }
 COMPILE_S = 900  # PoCL can take minutes over CLBlast's kernels
 

@@ -1,7 +1,7 @@
 /*
- * unchanged mandelbrot|tiny|zgemm SIZE: OpenCL work that knows nothing of clq, on the first GPU or
- * else the first device. It does the work twice, and prints both times and a
- * hash of the result, as JSON.
+ * unchanged mandelbrot|tiny|mixed|zgemm SIZE: OpenCL work that knows nothing of clq, on the first
+ * GPU or else the first device. It does the work twice, and prints both times and a hash of the
+ * result, as JSON.
  */
 #include "common/base/arith.h"
 #include "common/os/clock.h"
@@ -114,6 +114,17 @@ static void tiny(const cl_mem *buffers, size_t launches)
 	}
 }
 
+/* The first launch is large, and new each time, so the layer has to cut it. */
+static void mixed(const cl_mem *buffers, size_t launches)
+{
+	static size_t items = HASHED_BYTES / sizeof(cl_long);
+
+	check(clEnqueueNDRangeKernel(queue, kernel_make("fill", buffers), 1, NULL,
+				     &(size_t){ items /= 4 }, NULL, 0, NULL, NULL),
+	      "fill");
+	tiny(buffers, launches);
+}
+
 static void zgemm(const cl_mem *buffers, size_t n)
 {
 	void *library = dlopen("libclblast.so.1", RTLD_NOW);
@@ -161,9 +172,11 @@ int main(int argc, char **argv)
 		measure(mandelbrot, size, size * size * sizeof(cl_int), 1);
 	else if (size && strcmp(argv[1], "tiny") == 0)
 		measure(tiny, size, TINY_ITEMS * sizeof(cl_int), 1);
+	else if (size && strcmp(argv[1], "mixed") == 0)
+		measure(mixed, size, HASHED_BYTES, 1);
 	else if (size && strcmp(argv[1], "zgemm") == 0)
 		measure(zgemm, size, size * size * sizeof(cl_double2), 3);
 	else
-		errx(2, "usage: unchanged mandelbrot|tiny|zgemm SIZE");
+		errx(2, "usage: unchanged mandelbrot|tiny|mixed|zgemm SIZE");
 	return 0;
 }

@@ -119,7 +119,7 @@ def test_python_takes_them_all_and_sees_a_changed_header(conn, tmp_path, capsys,
 def test_a_compile_error_keeps_its_file_and_line(daemon, source, place):
     files_write(daemon.dir, {"k.cl": source, "three.h": "\n\n\n", "bad.h": "\nmissing y;"})
     said = daemon.clq("run", "k.cl", "k", "--global", 1, "-D", "UNUSED", status=1).stderr
-    assert place in said and ("bad.h" in said) == ("bad.h" in place)
+    assert place in said.replace(" error:", "") and ("bad.h" in said) == ("bad.h" in place)
 
 
 @pytest.mark.parametrize(

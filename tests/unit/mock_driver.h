@@ -29,16 +29,18 @@ struct mock_event {
 };
 
 struct mock_counts {
-	unsigned launches, timed, markers, gates, flushes, queries, locks, wakes, polls, waits;
+	unsigned launches, timed, markers, gates, flushes, queries, locks, wakes, polls, waits,
+		pauses;
 };
 
 static struct {
 	uint64_t now_ns;
 	uint64_t enqueue_ns, kernel_ns, profiled_ns; /* of a launch: on the host, truly, as timed */
 	uint64_t stalled_until_ns; /* the layer's thread gets no CPU before this */
+	uint64_t longest_pause_ns;
 	struct mock_counts program, thread;
 
-	char handles[12]; /* of two queues and the kernels; neighbours never collide in a hash */
+	char handles[13]; /* of two queues and the kernels; neighbours never collide in a hash */
 	unsigned kernel_count;
 	struct mock_event events[MOCK_EVENTS], *commands[MOCK_EVENTS];
 	unsigned event_count, command_count, released_count;
@@ -256,6 +258,16 @@ int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex)
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
 	*now = timespec_from_ns(mock.now_ns);
+	return 0;
+}
+
+int __wrap_nanosleep(const struct timespec *time, struct timespec *left)
+{
+	uint64_t ns = (uint64_t)time->tv_sec * NS_PER_S + (uint64_t)time->tv_nsec;
+
+	mock_counts()->pauses++;
+	mock.longest_pause_ns = MAX(mock.longest_pause_ns, ns);
+	mock_pass(ns);
 	return 0;
 }
 

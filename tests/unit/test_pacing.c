@@ -8,6 +8,7 @@
 
 #define BUDGET_NS (8 * NS_PER_MS)
 #define LAUNCHES 20000
+#define LONGEST_PAUSE_NS (200 * NS_PER_US)
 /* Values from this one up to four times it are of one magnitude. */
 #define FIRST_VALUE 32768
 
@@ -48,7 +49,7 @@ static cl_kernel kernel_make(int values, uint64_t enqueue_ns, uint64_t kernel_ns
 		finish();
 	}
 	mock.program = mock.thread = (struct mock_counts){ 0 };
-	mock.longest_backlog_ns = 0;
+	mock.longest_backlog_ns = mock.longest_pause_ns = 0;
 	return kernel;
 }
 
@@ -67,6 +68,7 @@ static void a_flood_that_the_device_keeps_up_with_costs_few_calls(void **state)
 	assert_int_equal(mock.program.timed, 20);
 	assert_int_equal(mock.program.queries, 0);
 	assert_int_equal(mock.program.wakes, 1);
+	assert_int_equal(mock.program.pauses, 0);
 	assert_int_equal(mock.program.locks / LAUNCHES, 3);
 	assert_int_equal(mock.thread.polls, 81);
 	assert_int_equal(mock.thread.queries, 49 + 20);
@@ -109,32 +111,61 @@ static void a_flood_that_outruns_the_device_never_waits_and_keeps_the_budget(voi
 static void launches_of_unknown_length_never_wait_and_keep_the_budget(void **state)
 {
 	cl_kernel kernel = kernel_make(0, 1000, 3 * NS_PER_MS);
-	uint64_t start_ns = mock.now_ns;
 
 	(void)state;
 	mock.profiled_ns = mock.kernel_ns;
 	for (cl_int i = 0; i < 200; i++)
 		launch(kernel, FIRST_VALUE + i);
 	assert_int_equal(mock.program.waits, 0);
-	assert_int_equal(mock.now_ns - start_ns, 200 * mock.enqueue_ns);
+	assert_in_range(mock.longest_pause_ns, 1, LONGEST_PAUSE_NS);
 	finish();
 	/* Once the first have been timed, the others go two at a time. */
 	assert_in_range(mock.longest_backlog_ns, mock.kernel_ns + 1, BUDGET_NS);
 }
 
-/* Every value would be a guess with a gate of its own, were new classes not forecast from old. */
-static void a_new_kernel_with_a_step_counter_soon_needs_no_gates(void **state)
+/* Every value would be a guess, were new classes not forecast from old. Bare, it takes 80 ms. */
+static void a_new_kernel_with_a_step_counter_needs_no_gate(void **state)
 {
 	cl_kernel kernel = kernel_make(0, 4000, 3000);
+	uint64_t start_ns = mock.now_ns;
 
 	(void)state;
 	mock.stalled_until_ns = mock.now_ns + 2 * NS_PER_MS;
 	for (cl_int i = 0; i < LAUNCHES; i++)
 		launch(kernel, i);
 	assert_int_equal(mock.program.waits, 0);
-	assert_in_range(mock.program.gates, 500, 550); /* 500 come before the thread runs */
-	finish();
+	assert_int_equal(mock.program.gates, 0);
+	assert_in_range(finish() - start_ns, 79 * NS_PER_MS, 81 * NS_PER_MS);
 	assert_in_range(mock.longest_backlog_ns, 1, BUDGET_NS);
+}
+
+/* Without pauses, 5000 would come before the first was timed. */
+static void guesses_behind_a_long_launch_take_few_gates(void **state)
+{
+	cl_kernel kernel = kernel_make(0, 4000, 20 * NS_PER_MS);
+
+	(void)state;
+	launch(kernel, 0);
+	mock.kernel_ns = 3000;
+	for (cl_int i = 1; i < LAUNCHES; i++)
+		launch(kernel, i);
+	assert_in_range(mock.program.gates, 100, 200);
+	assert_in_range(mock.longest_pause_ns, 1, LONGEST_PAUSE_NS);
+	finish();
+}
+
+static void a_queue_that_stands_still_soon_stops_pausing(void **state)
+{
+	cl_kernel kernel = kernel_make(0, 1000, NS_PER_S);
+	uint64_t start_ns = mock.now_ns;
+
+	(void)state;
+	launch(kernel, 0);
+	mock.kernel_ns = 3000;
+	for (cl_int i = 1; i < 2000; i++)
+		launch(kernel, i);
+	assert_in_range(mock.now_ns - start_ns, 50 * NS_PER_MS, 61 * NS_PER_MS);
+	finish();
 }
 
 /* To ask about every batch at every look would take thousands of queries for each. */
@@ -161,7 +192,9 @@ int main(void)
 		cmocka_unit_test(stray_slow_times_and_a_late_thread_cost_no_gate),
 		cmocka_unit_test(a_flood_that_outruns_the_device_never_waits_and_keeps_the_budget),
 		cmocka_unit_test(launches_of_unknown_length_never_wait_and_keep_the_budget),
-		cmocka_unit_test(a_new_kernel_with_a_step_counter_soon_needs_no_gates),
+		cmocka_unit_test(a_new_kernel_with_a_step_counter_needs_no_gate),
+		cmocka_unit_test(guesses_behind_a_long_launch_take_few_gates),
+		cmocka_unit_test(a_queue_that_stands_still_soon_stops_pausing),
 		cmocka_unit_test(a_long_out_of_order_queue_is_not_searched_for_every_launch),
 	};
 

@@ -27,8 +27,10 @@ void batch_add(struct batch *batch)
 	struct queue *queue = batch->queue;
 
 	object_hold(&queue->object);
-	if (list_empty(&queue->batches))
+	if (list_empty(&queue->batches)) {
 		list_append(&queue->device->busy_queues, &queue->link);
+		queue->moved_ns = clock_now_ns();
+	}
 	list_append(&queue->batches, &batch->link);
 }
 
@@ -78,6 +80,7 @@ bool batch_check_over(struct batch *batch)
 	/* The other thread may have found the same meanwhile. */
 	if (!batch->is_over)
 		batch->queue->expected_ns -= batch->expected_ns;
+	batch->queue->moved_ns = clock_now_ns();
 	batch_land(batch);
 	return batch->is_over = true;
 }

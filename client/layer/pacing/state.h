@@ -76,7 +76,11 @@ struct queue {
 	pthread_mutex_t order;
 	struct batch *open;    /* under that lock: the last batch, if commands may join it */
 	cl_mem scratch;	       /* likewise: what submit_nothing fills, or NULL */
+	bool is_gated;	       /* likewise: its latest batch took a gate */
+	uint64_t spaced_ns;    /* likewise; see spacing.c */
 	cl_command_queue side; /* for slices; only the device's thread uses it */
+
+	_Atomic uint64_t moved_ns; /* when it last became busy, or one of its batches ended */
 
 	/* The device's lock guards the rest. Only the device's thread removes a batch. */
 	struct list link; /* among the device's busy queues */

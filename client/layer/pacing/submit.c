@@ -4,10 +4,12 @@
 #include "common/os/clock.h"
 #include "layer/base/memory.h"
 #include "layer/pacing/batches.h"
+#include "layer/pacing/spacing.h"
 #include "layer/pacing/tasks.h"
 
 /* A driver that has not answered an enqueue by then is waiting for the gate. */
 #define REFUSAL_NS (100 * NS_PER_MS)
+#define ROOM_POLL_NS (20 * NS_PER_US)
 
 /* With two batches in flight the device never runs dry, and together they keep to the budget. */
 bool forecast_is_short(const struct forecast *forecast, const struct device *device)
@@ -35,10 +37,7 @@ static bool may_join(const struct batch *batch, uint64_t ns, bool is_guess)
 	       may_pass(batch->queue, ns);
 }
 
-/*
- * After one gate, NVIDIA's driver takes some microseconds more for every launch that follows. So
- * before it takes one, the program's thread looks for ends that the device's thread has yet to see.
- */
+/* A gate is costly, so the program's thread looks for ends that the device's has yet to see. */
 static void queue_catch_up(struct queue *queue)
 {
 	queue->readers++;
@@ -91,6 +90,7 @@ static cl_int batch_add_gated(struct batch *batch, const struct order *order, ui
 		free(batch);
 		return code;
 	}
+	queue->is_gated = true;
 	driver.clRetainEvent(*gate);
 	driver.clFlush(order->queue);
 	pthread_mutex_lock(&queue->device->lock);
@@ -138,6 +138,7 @@ static bool batch_add_passing(struct batch *batch, uint64_t ns)
 		queue_catch_up(queue);
 	has_room = may_pass(queue, ns);
 	if (has_room) {
+		queue->is_gated = false;
 		/* With any queue busy, the thread looks again soon by itself. */
 		if (list_empty(&device->busy_queues))
 			device_wake(device);
@@ -150,11 +151,27 @@ static bool batch_add_passing(struct batch *batch, uint64_t ns)
 	return has_room;
 }
 
+static bool batch_add_patiently(struct batch *batch, uint64_t ns, const struct forecast *forecast)
+{
+	uint64_t end_ns = spacing_patience_end_ns(batch->queue, forecast);
+
+	while (!batch_add_passing(batch, ns)) {
+		if (clock_now_ns() >= end_ns)
+			return false;
+		spacing_pause(ROOM_POLL_NS);
+	}
+	return true;
+}
+
 /* Finds or makes the batch for a command of this length, and counts the command in it. */
 static cl_int batch_take(struct queue *queue, const struct order *order, uint64_t ns,
-			 const struct forecast *forecast, struct batch **batch, cl_event *gate)
+			 const struct work *work, const struct forecast *forecast,
+			 struct batch **batch, cl_event *gate)
 {
 	struct device *device = queue->device;
+	/* So small a guess is most likely short, and if not, a gate could not make it shorter. */
+	bool may_go_at_once = forecast_is_short(forecast, device) ||
+			      (forecast->is_guess && work->is_smallest && !order->wait_count);
 	bool joins;
 
 	pthread_mutex_lock(&device->lock);
@@ -168,7 +185,7 @@ static cl_int batch_take(struct queue *queue, const struct order *order, uint64_
 		return CL_SUCCESS;
 	queue_close_batch(queue);
 	*batch = batch_create(queue, forecast);
-	if (forecast_is_short(forecast, device) && batch_add_passing(*batch, ns))
+	if (may_go_at_once && batch_add_patiently(*batch, ns, forecast))
 		return CL_SUCCESS;
 	return batch_add_gated(*batch, order, ns, gate);
 }
@@ -204,7 +221,7 @@ static cl_int whole_enqueue(struct queue *queue, const struct command *command,
 	bool is_timed = is_alone || forecast->wants_time;
 	cl_event gate = NULL, event = NULL, *wanted = command->order.event;
 	struct batch *batch;
-	cl_int code = batch_take(queue, &command->order, ns, forecast, &batch, &gate);
+	cl_int code = batch_take(queue, &command->order, ns, work, forecast, &batch, &gate);
 
 	if (code)
 		return code;
@@ -230,11 +247,14 @@ static cl_int whole_enqueue(struct queue *queue, const struct command *command,
 cl_int submit_whole(struct queue *queue, const struct command *command, const struct work *work,
 		    const struct forecast *forecast)
 {
+	uint64_t pause_ns;
 	cl_int code;
 
 	pthread_mutex_lock(&queue->order);
 	code = whole_enqueue(queue, command, work, forecast);
+	pause_ns = spacing_pause_ns(queue, forecast);
 	pthread_mutex_unlock(&queue->order);
+	spacing_pause(pause_ns);
 	work->row->slices += !code;
 	return code;
 }
@@ -273,14 +293,17 @@ cl_int submit_task(struct queue *queue, const struct command *stand_in, struct t
 		   const struct forecast *forecast)
 {
 	struct span *span = task->span;
+	uint64_t pause_ns;
 	cl_int code;
 
 	object_hold(&span->object);
 	pthread_mutex_lock(&queue->order);
 	code = task_enqueue(queue, stand_in, task, forecast);
+	pause_ns = spacing_pause_ns(queue, forecast);
 	pthread_mutex_unlock(&queue->order);
 	if (!code && stand_in->order.event)
 		span_attach(span, *stand_in->order.event);
 	object_drop(&span->object);
+	spacing_pause(pause_ns);
 	return code;
 }

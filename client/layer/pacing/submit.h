@@ -1,4 +1,4 @@
-/* How a command enters the program's queue. These run on the program's threads, and never wait. */
+/* How a command enters the program's queue. These run on its threads, and wait for no command. */
 #ifndef LAYER_PACING_SUBMIT_H
 #define LAYER_PACING_SUBMIT_H
 
