@@ -123,7 +123,10 @@ static void launches_of_unknown_length_never_wait_and_keep_the_budget(void **sta
 	assert_in_range(mock.longest_backlog_ns, mock.kernel_ns + 1, BUDGET_NS);
 }
 
-/* Every value would be a guess, were new classes not forecast from old. Bare, it takes 80 ms. */
+/*
+ * Every value would be a guess, were new classes not forecast from old. It takes 80 ms bare, and
+ * loses under one more than the thread's stall.
+ */
 static void a_new_kernel_with_a_step_counter_needs_no_gate(void **state)
 {
 	cl_kernel kernel = kernel_make(0, 4000, 3000);
@@ -135,7 +138,7 @@ static void a_new_kernel_with_a_step_counter_needs_no_gate(void **state)
 		launch(kernel, i);
 	assert_int_equal(mock.program.waits, 0);
 	assert_int_equal(mock.program.gates, 0);
-	assert_in_range(finish() - start_ns, 79 * NS_PER_MS, 81 * NS_PER_MS);
+	assert_in_range(finish() - start_ns, 80 * NS_PER_MS, 83 * NS_PER_MS);
 	assert_in_range(mock.longest_backlog_ns, 1, BUDGET_NS);
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/base/arith.h"
 #include "common/os/clock.h"
+#include "layer/pacing/batches.h"
 
 #define PATIENCE_NS NS_PER_MS
 /* About what it takes to pass a gate. A burst of so many guesses goes without pauses. */
@@ -17,14 +18,17 @@ uint64_t spacing_patience_end_ns(const struct queue *queue, const struct forecas
 
 uint64_t spacing_pause_ns(struct queue *queue, const struct forecast *forecast)
 {
-	if (!forecast->is_guess || !queue->is_gated || queue->device->runs_in_caller)
+	if (!forecast->is_guess || queue->device->runs_in_caller)
 		return 0;
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns > queue->moved_ns + queue->device->budget_ns + STALL_NS)
 		return 0;
 	queue->spaced_ns = MIN(MAX(queue->spaced_ns, now_ns - BURST * SPACE_NS), now_ns) + SPACE_NS;
-	return queue->spaced_ns - MIN(now_ns, queue->spaced_ns);
+	if (queue->spaced_ns <= now_ns)
+		return 0;
+	device_wake(queue->device);
+	return queue->spaced_ns - now_ns;
 }
 
 void spacing_pause(uint64_t ns)

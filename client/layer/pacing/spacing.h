@@ -2,8 +2,8 @@
  * How long the program's thread pauses over a guess, so that it needs fewer gates.
  *
  * A gate wakes a thread in NVIDIA's driver, which then slows every launch for as long as they keep
- * coming. So a guess waits a moment for room before it takes one. And once guesses are behind
- * gates they are spaced out, or a flood would take a gate for each before the first was timed.
+ * coming. So a guess waits a moment for room before it takes one. And guesses are spaced out,
+ * which gives the device's thread time to learn from the first before a flood has made thousands.
  * All pauses are bounded by the clock, and none waits for a command to end.
  */
 #ifndef LAYER_PACING_SPACING_H
