@@ -56,10 +56,11 @@ test-all: test-unit test-tools man
 SM75_TESTS := test_fp64 or f16 and (test_gemm or test_conv or test_tiles)
 
 # Tiny slices would each wait for the other processes' turns on the GPU, so those tests run alone.
-# The last line runs the mma rung in the form that it has on sm_75, which newer cards would not pick.
+# The last two lines run what a card with fast f64, or one newer than sm_75, would not pick.
 test-gpu: test-tools
 	$(PYTEST) --gpu -k 'not same_bits' $(PYTEST_FLAGS)
 	$(PYTEST) --gpu -k same_bits -n 0 $(PYTEST_FLAGS)
+	$(PYTEST) --gpu --fp64 emulated --rungs mma -k 'test_solve and (f64 or c128)' $(PYTEST_FLAGS)
 	$(PYTEST) --gpu --sm75 --rungs mma -k '$(SM75_TESTS)' $(PYTEST_FLAGS)
 
 # RUNTIMES names ICD files. A runtime that fails does not keep the next from being tried.

@@ -135,7 +135,7 @@ static bool gesv_measure(const struct blas_call *call, struct work *work)
 {
 	double n = (double)call->n, nrhs = (double)call->nrhs;
 
-	*work = call_work(call, n * n * (n / 3 + nrhs), n * (4 * n + 2 * nrhs));
+	*work = call_work(call, n * n * (n / 3 + nrhs), n * (3 * n + 2 * nrhs));
 	work->pivots = n;
 	return call->n;
 }

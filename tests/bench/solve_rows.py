@@ -28,7 +28,12 @@ def inverse(dtype, order):
             2 * order**3,
         )
         row = speed.resident_measure(made, job, ".")
-    return speed.flat_figures(row["ms"], row["peers_ms"])
+        figures = speed.flat_figures(row["ms"], row["peers_ms"])
+        for budget_ms in (8, 1):
+            again = made.conn.submit_inv(a, out=out, budget_ms=budget_ms)
+            again.wait()
+            figures[f"longest slice at {budget_ms} ms"] = again.info().longest_slice_ns / 1e6
+    return figures
 
 
 def lu(order):

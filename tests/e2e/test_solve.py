@@ -200,6 +200,28 @@ def test_a_matrix_larger_than_the_memory_gives_the_same_bits(start_daemon, share
     assert layer.shared.peak_bytes < 380 * 380 * 8
 
 
+@pytest.mark.anydevice
+@pytest.mark.thorough("plain")
+def test_same_bits_however_it_is_cut(shared_daemon, rung):
+    """Tiny slices end inside a pivot's search and inside a triangle. In 1 MiB, A is streamed."""
+    rng = seeded()
+    tall, a, b = (noise(rng, "c8", *shape) for shape in [(4500, 19), (301, 301), (301, 37)])
+
+    def results(conn, **options):
+        factors, pivots, _ = systems.lu(conn, tall, **options)
+        job = conn.submit_solve(a, b, **options)
+        assert systems.lu_ratio(tall, factors, pivots) < THRESHOLD
+        assert solution_ratio(a, job.wait(), b) < THRESHOLD
+        return [x.tobytes() for x in (factors, pivots, job.wait())], job.info().slices
+
+    with shared_daemon(rung=rung, budget_ms=500, watchdog_ms=10_000).connect() as conn:
+        results(conn)  # so that the next run starts with large slices
+        (whole, few), (cut, many) = results(conn), results(conn, budget_ms=0.01)
+    assert cut == whole and many > few
+    with shared_daemon(rung=rung, memory_limit_mb=1).connect() as conn:
+        assert conn.solve(a, b).tobytes() == whole[-1]
+
+
 @pytest.mark.parametrize("fault", ["dead", "abort", "unfinished"])
 @pytest.mark.thorough("abort", "unfinished")
 def test_same_bits_after_a_lost_device(start_daemon, layer, fault):
