@@ -11,6 +11,7 @@
 #include "common/base/list.h"
 #include "layer/pacing/costs.h"
 #include "layer/pacing/events.h"
+#include "layer/pacing/steady.h"
 #include "layer/pacing/turns.h"
 
 #include <pthread.h>
@@ -32,7 +33,7 @@ struct task {
 	struct pace pace;
 	uint64_t spent_ns;
 	int floor_votes;
-	unsigned steady_slices; /* in a row, that took as long as predicted */
+	struct steadiness steadiness;
 };
 
 /* A short command that is being timed. */

@@ -1,14 +1,6 @@
 #include "layer/pacing/tasks.h"
 
-#include "common/base/arith.h"
 #include "common/os/clock.h"
-
-#include <math.h>
-
-/* The slicer keeps a margin for uneven work. A task takes it back after so many steady slices. */
-#define STEADY_SLICES 8
-#define STEADY_ERROR 0.1
-#define STEADY_STRETCH 1.25
 
 /* A command that has been sent, and then its time. */
 struct run {
@@ -66,24 +58,6 @@ static void floor_check(struct task *task, const struct slice *slice, uint64_t n
 		report_floor(task->work.row, ns);
 }
 
-static uint64_t aim_ns(const struct task *task, uint64_t budget_ns)
-{
-	bool is_steady = task->grid.uneven && task->steady_slices >= STEADY_SLICES;
-
-	return is_steady ? (uint64_t)((double)budget_ns * STEADY_STRETCH) : budget_ns;
-}
-
-static void slice_learn(struct task *task, const struct slice *slice, struct timing timing,
-			uint64_t budget_ns)
-{
-	double error = fabs((double)slice->predicted_ns / (double)MAX(timing.ns, 1) - 1);
-
-	floor_check(task, slice, timing.ns, budget_ns);
-	pace_learn(&task->pace, slice, timing, aim_ns(task, budget_ns));
-	task->steady_slices =
-		error < STEADY_ERROR && timing.ns > budget_ns / 4 ? task->steady_slices + 1 : 0;
-}
-
 cl_int task_run_slice(struct task *task, struct queue *queue)
 {
 	uint64_t budget_ns = queue->device->budget_ns;
@@ -98,7 +72,7 @@ cl_int task_run_slice(struct task *task, struct queue *queue)
 	if (task->cursor.tile == 0)
 		task->pace = costs_pace(&task->work, budget_ns);
 	struct slice slice =
-		slicer_next(&task->grid, &task->cursor, &task->pace, aim_ns(task, budget_ns));
+		steady_next(&task->steadiness, task->grid, &task->cursor, &task->pace, budget_ns);
 	struct run run = { .sent_ns = clock_now_ns() };
 
 	code = task->enqueue(task, queue->side, &slice, &run.event);
@@ -107,10 +81,12 @@ cl_int task_run_slice(struct task *task, struct queue *queue)
 	code = run_finish(&run, task, queue->device);
 	if (code)
 		return code;
-	slice_learn(task, &slice, run.timing, budget_ns);
+	floor_check(task, &slice, run.timing.ns, budget_ns);
+	steady_learn(&task->steadiness, &task->pace, &slice, run.timing, budget_ns);
 	if (!slicer_advance(&task->grid, &task->cursor, &slice))
 		return TASK_GOES_ON;
 	task->cursor = (struct cursor){ 0 };
+	task->steadiness = (struct steadiness){ 0 };
 	if (task->next_part && task->next_part(task))
 		return TASK_GOES_ON;
 	costs_learn(&task->work, task->spent_ns, &task->pace);
