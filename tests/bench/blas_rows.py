@@ -17,8 +17,8 @@ PYTHON = os.environ.get("CLQ_BENCH_PYTHON", sys.executable)
 PROGRAM = Path(__file__).with_name("drop_in.py")
 CPU_ORDERS = [64, 256, 512, 1024]
 GPU_ORDERS = [64, 128, 256, 512, 1024, 2048, 4096, 8000]
-# Where the host takes milliseconds, its threads make a process a tenth faster or slower.
-ROUNDS, NOISY_ROUNDS, NOISY_ORDERS = 3, 9, (512, 1024, 2048)
+# Where a product takes about a millisecond, the host's threads make a process a tenth faster or slower.
+ROUNDS, NOISY_ROUNDS, NOISY_ORDERS = 3, 9, (512, 1024)
 
 
 def compare(name, order):
@@ -26,7 +26,7 @@ def compare(name, order):
     bare, preloaded = [], []
     with service.started() as (daemon, _):
         tally = Tally(daemon)
-        for _ in range(NOISY_ROUNDS if order in NOISY_ORDERS else ROUNDS):
+        for _ in range(NOISY_ROUNDS if name == "product" and order in NOISY_ORDERS else ROUNDS):
             for runs, env in [(bare, {}), (preloaded, {**PRELOAD, "CLQ_BLAS_MIN_FLOPS": None})]:
                 done = daemon.run(PYTHON, PROGRAM, name, order, env=env, timeout=600)
                 assert not done.stderr, done.stderr

@@ -4,7 +4,7 @@
  * A gate wakes a thread in NVIDIA's driver, which then slows every launch for as long as they keep
  * coming. So a guess waits a moment for room before it takes one. And guesses are spaced out,
  * which gives the device's thread time to learn from the first before a flood has made thousands.
- * All pauses are bounded by the clock, and none waits for a command to end.
+ * All pauses are bounded by the clock, whatever the device does.
  */
 #ifndef LAYER_PACING_SPACING_H
 #define LAYER_PACING_SPACING_H

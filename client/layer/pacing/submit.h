@@ -1,4 +1,5 @@
-/* How a command enters the program's queue. These run on its threads, and wait for no command. */
+/* How a command enters the program's queue. These run on its threads, and only pause (spacing.h).
+ */
 #ifndef LAYER_PACING_SUBMIT_H
 #define LAYER_PACING_SUBMIT_H
 
