@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import clq
-from support import cases, wait_until, wire
+from support import cases, systems, wait_until, wire
 from support.cases import seeded
 from support.layer import budget_figures, main_kernel
 
@@ -67,6 +67,21 @@ def test_kernels_whose_rate_is_from_other_shapes_bear_a_slowdown_together(start,
     mark = layer.mark()
     rotate(conn, 6)
     assert 0.5 < budget_figures(layer.commands(mark), BUDGET_MS)["longest"] <= 1
+
+
+def test_a_short_kernel_that_turns_slow_among_others_overruns_in_one_job_only(start_daemon, layer):
+    """An inverse has so many classes that most of its kernels go untimed."""
+    layer.simulate_clock(2)  # PoCL's usual device has the kernels cached
+    conn = start_daemon(env=layer.env, budget_ms=BUDGET_MS, rung="cpu", spin_ms="off").connect()
+    a = systems.noise(seeded(), "c8", 200, 200)
+    for _ in range(3):
+        conn.inv(a)
+    layer.add("rate", "kernel factor", 250_000)
+    conn.inv(a)
+    mark = layer.mark()
+    for _ in range(3):
+        conn.inv(a)
+    assert 0.4 < budget_figures(layer.commands(mark), BUDGET_MS)["longest"] <= 1
 
 
 def test_long_kernels_are_never_queued(start, layer):

@@ -10,6 +10,7 @@ struct slice_class {
 	uint64_t key; /* 0 marks a free entry */
 	struct pace pace;
 	uint64_t used_ns;
+	uint64_t surprises; /* the count of those in batch.h, when it was last timed alone */
 	uint64_t signature; /* a hash of the exact parameters of the class's latest phase */
 };
 

@@ -18,12 +18,18 @@ static bool entry_is_unpredictable(const struct batch_entry *entry)
 	return entry->class_key && !entry->slice.predicted_ns;
 }
 
+static bool entry_is_known_short(const struct batch *batch, const struct batch_entry *entry)
+{
+	return entry->is_own_phase && !entry_is_unpredictable(entry) &&
+	       entry->slice.predicted_ns < SHORT_KERNEL_NS &&
+	       slice_class_get(batch->classes, entry->class_key)->surprises == batch->surprises;
+}
+
 static bool entry_goes_untimed(const struct batch *batch, enum slice_kind kind,
 			       const struct batch_entry *entry)
 {
 	bool has_no_entry = batch->untimed || batch->count + 1 == BATCH_COMMANDS;
-	bool may = has_no_entry && entry->needs_no_time && !entry_is_unpredictable(entry) &&
-		   entry->slice.predicted_ns < SHORT_KERNEL_NS;
+	bool may = has_no_entry && entry_is_known_short(batch, entry);
 
 	for (uint32_t i = 0; i < batch->count; i++)
 		may |= batch->entries[i].class_key == entry->class_key;
@@ -124,6 +130,14 @@ static void closer_predict(struct batch *batch, struct batch_entry *closer)
 	batch->predicted_ns = 0;
 }
 
+static void untimed_learn(struct batch *batch, uint64_t ns)
+{
+	uint64_t excess_ns = ns - MIN(batch->untimed_ns, ns);
+
+	batch->excess_ns = 1 + excess_ns / batch->untimed;
+	batch->surprises += excess_ns > batch->turn->terms.budget_ns / 4;
+}
+
 static int entry_wait(struct batch *batch, struct batch_entry *entry, struct clq_error *err)
 {
 	const struct batch_entry *before = entry > batch->entries ? entry - 1 : NULL;
@@ -145,11 +159,13 @@ static int entry_wait(struct batch *batch, struct batch_entry *entry, struct clq
 	record->duration_ns = timing.ns;
 	batch->kernel_ns += record->kind == SLICE_KERNEL ? timing.ns : 0;
 	if (entry->sent.closes)
-		batch->excess_ns =
-			1 + (timing.ns - MIN(batch->untimed_ns, timing.ns)) / batch->untimed;
-	if (entry->class_key)
-		pace_learn(&slice_class_get(batch->classes, entry->class_key)->pace, &entry->slice,
-			   timing, batch->turn->terms.budget_ns);
+		untimed_learn(batch, timing.ns);
+	if (entry->class_key) {
+		struct slice_class *class = slice_class_get(batch->classes, entry->class_key);
+
+		pace_learn(&class->pace, &entry->slice, timing, batch->turn->terms.budget_ns);
+		class->surprises = batch->surprises;
+	}
 	return 0;
 }
 

@@ -29,8 +29,8 @@ struct batch_entry {
 	const char *name;
 	uint64_t class_key; /* 0 for a command that is never cut, and takes next to no time */
 	struct slice slice;
-	bool is_doubted;    /* its rate is old, or was measured on other parameters */
-	bool needs_no_time; /* it is a whole phase, of a kernel whose cost no data can change */
+	bool is_doubted;   /* its rate is old, or was measured on other parameters */
+	bool is_own_phase; /* it is a whole phase of one of clq's own kernels */
 
 	struct sent_command sent;
 	struct worker_slice *record;
@@ -49,6 +49,8 @@ struct batch {
 	uint64_t predicted_ns;	 /* for all of them; an unpredictable one counts as a budget */
 	uint64_t untimed_ns;	 /* the sum of the untimed kernels' own predictions */
 	uint64_t excess_ns; /* by how much, on average, the last ones passed theirs; at first 0 */
+	/* How often they have passed them by a quarter budget. Then every class is timed again. */
+	uint64_t surprises;
 	bool has_kernel, has_doubt;
 	uint64_t waits;	    /* how often the batch has been waited for while it had commands */
 	uint64_t kernel_ns; /* the time of the kernels since the caller last cleared this */
