@@ -44,6 +44,9 @@ struct blas_call {
 	void *alpha, *beta, *a, *b, *c, *pivots, *work, *info;
 };
 
+/* A job failed, as the error says, and the host has done what was left of the call. */
+#define BLAS_HOST_FINISHED 1
+
 /* All that differs from routine to routine. Only `transpose` sees a row-major call. */
 struct blas_routine {
 	const char *name;			 /* without the dtype's letter */
@@ -54,7 +57,10 @@ struct blas_routine {
 	const void *(*bad_field)(const struct blas_call *call);
 	/* Measures a valid call. Returns false if the call changes no matrix. */
 	bool (*measure)(const struct blas_call *call, struct work *work);
-	/* Has the daemon do such a call. After a failure, the caller's data are as they were. */
+	/*
+	 * Has the daemon do such a call. After a failure, the caller's data are as they were,
+	 * unless it returns BLAS_HOST_FINISHED.
+	 */
 	int (*run)(const struct blas_call *call, struct clq_error *err);
 	struct history *histories; /* one for each dtype */
 };

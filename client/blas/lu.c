@@ -2,7 +2,6 @@
 #include "blas/host.h"
 #include "blas/matrix.h"
 #include "blas/offload.h"
-#include "blas/settings.h"
 #include "blas/solvers.h"
 #include "common/base/arith.h"
 #include "common/base/error.h"
@@ -158,11 +157,10 @@ static int gesv_run(const struct blas_call *call, struct clq_error *err)
 	rc = factors_use(call, solve_for_b(call), err);
 	if (!rc || !getrs)
 		return rc;
-	blas_say("%s; using the host's BLAS", err->message);
 	half.entry = &entry;
 	half.op_a = 'N';
 	host_call(getrs, &half);
-	return 0;
+	return BLAS_HOST_FINISHED;
 }
 
 const struct blas_routine routine_gesv = {

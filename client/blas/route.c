@@ -71,11 +71,13 @@ static struct choice failure_note(const struct blas_call *call, uint64_t start_n
 	return host_because(err->message);
 }
 
-static int device_run(const struct blas_call *call, struct clq_error *err)
+static int device_run(struct route *route, struct clq_error *err)
 {
+	const struct blas_call *call = &route->call;
 	struct tally *tally = blas_settings()->tally;
 	int rc = call->entry->routine->run(call, err);
 
+	route->is_finished = rc == BLAS_HOST_FINISHED;
 	if (!rc && tally)
 		tally->blas_calls_sent++;
 	return rc;
@@ -96,7 +98,7 @@ static double host_speed(const struct route *route)
 }
 
 /* Sends the call if the rates are for that. The choice says who has it in the end. */
-static struct choice rates_follow(const struct route *route, struct clq_error *err)
+static struct choice rates_follow(struct route *route, struct clq_error *err)
 {
 	const struct blas_call *call = &route->call;
 	struct speeds speeds = { .host = host_speed(route) };
@@ -110,7 +112,7 @@ static struct choice rates_follow(const struct route *route, struct clq_error *e
 	if (!choice.is_device)
 		return choice;
 	start_ns = clock_now_ns();
-	if (device_run(call, err))
+	if (device_run(route, err))
 		return failure_note(call, start_ns, err);
 	rates_learn_device(history_of(call), &route->work, speeds, seconds_since(start_ns));
 	return choice;
@@ -126,10 +128,10 @@ static struct choice device_offer(struct route *route, struct clq_error *err)
 	if (start_ns < dtypes[call->entry->dtype].rest_until_ns)
 		return host_because("a job failed a short while ago");
 	if (blas_settings()->min_flops >= 0)
-		return device_run(call, err) ? failure_note(call, start_ns, err)
-					     : device_because("it reaches CLQ_BLAS_MIN_FLOPS");
+		return device_run(route, err) ? failure_note(call, start_ns, err)
+					      : device_because("it reaches CLQ_BLAS_MIN_FLOPS");
 	choice = rates_follow(route, err);
-	if (!choice.is_device) {
+	if (!choice.is_device && !route->is_finished) {
 		route->host_start_ns = clock_now_ns();
 		is_inside_host = true;
 	}
@@ -139,7 +141,7 @@ static struct choice device_offer(struct route *route, struct clq_error *err)
 /* A BLAS cannot report a failure, and to return would pass the old data off as the result. */
 static struct choice device_insist(struct route *route, struct clq_error *err)
 {
-	if (device_run(&route->call, err)) {
+	if (device_run(route, err) < 0) {
 		blas_say("%s; there is no BLAS on the host to do the work instead", err->message);
 		abort();
 	}
@@ -189,7 +191,7 @@ static bool device_takes(struct route *route, bool has_host, bool is_valid)
 	if (!choice.reason)
 		choice = device_consider(route, has_host, &err);
 	choice_tell(call, choice);
-	return choice.is_device;
+	return choice.is_device || route->is_finished;
 }
 
 void *route_begin(struct route *route, struct blas_entry *entry, int layout, void *const *arguments,
@@ -200,6 +202,7 @@ void *route_begin(struct route *route, struct blas_entry *entry, int layout, voi
 	bool has_host = host_find(entry, caller), is_done;
 
 	route->host_start_ns = 0;
+	route->is_finished = false;
 	call_read(call, entry, layout, arguments);
 	bad_place = call_bad_place(call);
 	is_done = device_takes(route, has_host, bad_place < 0);

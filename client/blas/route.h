@@ -8,6 +8,7 @@ struct route {
 	struct blas_call call;
 	struct work work;
 	uint64_t host_start_ns; /* 0 unless the host is being timed */
+	bool is_finished;	/* by the host, after a job failed midway */
 };
 
 /*
