@@ -89,6 +89,16 @@ def test_a_pause_holds_even_short_launches_and_they_count_as_their_sum(start_dae
     assert sum(event["ph"] == "X" for event in events) > 8
 
 
+def test_a_pause_holds_a_new_launch_that_was_waiting_for_an_earlier_command(start_daemon):
+    daemon = start_daemon(budget_ms=4)
+    with running(daemon, "behind_a_barrier") as process:
+        assert process.stdout.readline() == "queued\n"
+        daemon.clq("pause")
+        assert say(process) == "False"
+        daemon.clq("resume")
+        assert process.wait() == 0
+
+
 def test_a_program_that_keeps_the_turn_loses_it(start_daemon):
     daemon = start_daemon()
     with attached(daemon) as silent:

@@ -95,7 +95,32 @@ cl_int span_release_event(cl_event event)
 	return driver.clReleaseEvent(event);
 }
 
+static _Atomic int unset_user_events;
+
+bool user_events_are_unset(void)
+{
+	return unset_user_events > 0;
+}
+
+static cl_event create_user_event(cl_context context, cl_int *code)
+{
+	cl_event made = driver.clCreateUserEvent(context, code);
+
+	unset_user_events += made != NULL;
+	return made;
+}
+
+static cl_int set_user_event(cl_event event, cl_int status)
+{
+	cl_int code = driver.clSetUserEventStatus(event, status);
+
+	unset_user_events -= code == CL_SUCCESS;
+	return code;
+}
+
 const cl_icd_dispatch event_hooks = {
+	.clCreateUserEvent = create_user_event,
+	.clSetUserEventStatus = set_user_event,
 	.clGetEventInfo = get_event_info,
 	.clSetEventCallback = set_event_callback,
 	.clRetainEvent = retain_event,

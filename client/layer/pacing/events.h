@@ -27,4 +27,7 @@ cl_int span_release_event(cl_event event);
 /* Changes a profiled time, if the event has a span. */
 void span_correct_time(cl_event event, cl_profiling_info name, cl_ulong *ns);
 
+/* Whether the program has a user event, for which any of its commands may wait a long time. */
+bool user_events_are_unset(void);
+
 #endif

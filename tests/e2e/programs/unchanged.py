@@ -340,6 +340,22 @@ def short_launches():
     return digest(x)
 
 
+def behind_a_barrier():
+    """Says whether a new launch of one group has run, a while after a line of input freed it."""
+    x, gate = numbers(), cl.UserEvent(context)
+    step(x, 4).wait()
+    time.sleep(0.1)  # for the layer to find its queue empty
+    cl.enqueue_barrier(queue, wait_for=[gate])
+    event = program.advance(queue, (GROUP,), (GROUP,), x, np.int32(100_000))
+    print("queued", flush=True)
+    sys.stdin.readline()
+    time.sleep(0.5)  # for the layer to hear what the daemon has said
+    gate.set_status(COMPLETE)
+    time.sleep(0.5)
+    print(event.command_execution_status == COMPLETE, flush=True)
+    return digest(x)
+
+
 def until_told():
     """Prints a dot for each long launch, until its standard input ends."""
     x, reader = numbers(), threading.Thread(target=sys.stdin.read, daemon=True)
