@@ -70,7 +70,10 @@ INLINE void columns_measure(const struct rows_args *args, const struct patch *pa
 	}
 }
 
-/* A caller's pivots may be anything, so one outside the matrix is passed over. */
+/*
+ * A caller's pivots may be anything, so one outside the matrix counts as its own row. Even that is
+ * swapped, so that the time does not depend on the pivots.
+ */
 INLINE void columns_swap(const struct rows_args *args, const struct patch *patch, uint begin,
 			 global const i64 *pivots, global element *matrix)
 {
@@ -79,11 +82,9 @@ INLINE void columns_swap(const struct rows_args *args, const struct patch *patch
 	for (uint i = begin; i < end; i++) {
 		uint row = POSITION(args->line) + (args->backward ? args->height - 1 - i : i);
 		uint pivot = (uint)wide_from(pivots[row]) - 1;
-
-		if (pivot == row || pivot >= args->matrix_rows)
-			continue;
 		global element *one = matrix + row * args->target_down;
-		global element *other = matrix + pivot * args->target_down;
+		global element *other =
+			matrix + (pivot < args->matrix_rows ? pivot : row) * args->target_down;
 
 		EACH_COLUMN(c) {
 			element held = one[c];

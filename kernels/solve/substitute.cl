@@ -41,14 +41,18 @@ INLINE element less_solved(const struct substitute_args *args, global const elem
 	return value;
 }
 
-/* A group keeps the square on the diagonal in local memory, as each pivot waits for the last. */
 #if LOCAL > 1
 #define SHARED local
 #define EACH_PIVOT ROLLED
-#define DIAGONAL_SQUARE(row, k) square[((row)-top) * LEAF + (k)]
 #else
 #define SHARED
 #define EACH_PIVOT UNROLL
+#endif
+
+/* Each pivot waits for the last, so a group with room keeps their square in local memory. */
+#if KEEPS_SQUARE
+#define DIAGONAL_SQUARE(row, k) square[((row)-top) * LEAF + (k)]
+#else
 #define DIAGONAL_SQUARE(row, k) triangle_load(args, source, at.triangle, row, top + (k))
 #endif
 
@@ -60,7 +64,7 @@ INLINE void leaf_solve(const struct substitute_args *args, global const element 
 	uint height = has_column ? args->height : 0, solved_height = end > top ? height : 0;
 	element x[ITEM_ROWS];
 
-#if LOCAL > 1
+#if KEEPS_SQUARE
 	local element *square = solved + LEAF * ACROSS;
 
 	for (uint i = ITEM; i < LEAF * LEAF; i += LOCAL)
@@ -100,7 +104,7 @@ INLINE void leaf_solve(const struct substitute_args *args, global const element 
 KERNEL substitute(SLICE, const struct substitute_args args, global const element *source,
 		  global element *target)
 {
-	SHARED element solved[LEAF * (ACROSS + (LOCAL > 1) * LEAF)];
+	SHARED element solved[LEAF * (ACROSS + KEEPS_SQUARE * LEAF)];
 
 	if (WARMING_UP)
 		return;

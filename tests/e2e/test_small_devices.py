@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clq
-from support import cases
+from support import cases, systems
 from support.cases import seeded
 from support.runner import Runner
 
@@ -34,6 +34,15 @@ def test_little_local_memory(start_daemon, layer):
     daemon = start_daemon(env=layer.env, rung="gpu")
     assert daemon.devices()[0]["facts"]["local_memory_bytes"] == 1024
     exercise(daemon)
+
+
+@pytest.mark.thorough
+def test_solving_keeps_its_rung_in_little_local_memory(start_daemon, layer):
+    layer.add("limit", "LOCAL_MEM_SIZE", 1024)
+    a = systems.noise(seeded(), "f4", 70, 70)
+    job = start_daemon(env=layer.env, rung="gpu").connect().submit_inv(a)
+    assert systems.solution_ratio(a, job.wait(), None) < systems.THRESHOLD
+    assert job.info().rung == "gpu"
 
 
 @pytest.mark.parametrize("floats", [4, 8, 16])

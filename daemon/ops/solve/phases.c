@@ -76,6 +76,11 @@ void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct
 	kernel_spec_define(factor, "AHEAD",
 			   is_soft || variant->local_size == 1 ? 1 : COLUMNS_AHEAD);
 	kernel_spec_define(substitute, "TILE_COLUMNS", substituted_columns(variant));
+	kernel_spec_define(substitute, "KEEPS_SQUARE",
+			   variant->local_size > 1 &&
+				   dtype_size(dtype) * LEAF *
+						   (LEAF + substituted_columns(variant)) <=
+					   caps->local_bytes);
 	kernel_spec_define(substitute, "HAS_SQUARES", substituted_rows(variant) > LEAF);
 }
 
