@@ -17,7 +17,7 @@ PYTHON = os.environ.get("CLQ_BENCH_PYTHON", sys.executable)
 PROGRAM = Path(__file__).with_name("drop_in.py")
 CPU_ORDERS = [64, 256, 512, 1024]
 GPU_ORDERS = [64, 128, 256, 512, 1024, 2048, 4096, 8000]
-# Where a product takes about a millisecond, the host's threads make a process a tenth faster or slower.
+# Where a product takes about a millisecond, one process can be a tenth faster than the next.
 ROUNDS, NOISY_ROUNDS, NOISY_ORDERS = 3, 9, (512, 1024)
 
 

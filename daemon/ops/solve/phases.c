@@ -1,27 +1,8 @@
 #include "ops/solve/phases.h"
 
 #include "common/base/arith.h"
-#include "common/shapes/tensor.h"
 #include "ops/plan.h"
-#include "ops/product/emulation.h"
 #include "ops/walk.h"
-
-#define SOLVE_FILES(element, file)                                                                 \
-	KERNEL_FILE("solve/args.h") KERNEL_FILE("solve/" element) KERNEL_FILE("solve/" file)
-
-KERNEL_SOURCE(solve_rows_source, "rows", rows_args, 2, SOLVE_FILES("element.cl", "rows.cl"));
-KERNEL_SOURCE(factor_source, "factor", factor_args, 3, SOLVE_FILES("element.cl", "factor.cl"));
-KERNEL_SOURCE(substitute_source, "substitute", substitute_args, 2,
-	      SOLVE_FILES("element.cl", "substitute.cl"));
-KERNEL_SOURCE(soft_substitute_source, "substitute", substitute_args, 2,
-	      SOFT_FILES SOLVE_FILES("soft_element.cl", "substitute.cl"));
-KERNEL_SOURCE(soft_rows_source, "rows", rows_args, 2,
-	      SOFT_FILES SOLVE_FILES("soft_element.cl", "rows.cl"));
-KERNEL_SOURCE(soft_factor_source, "factor", factor_args, 3,
-	      SOFT_FILES SOLVE_FILES("soft_element.cl", "factor.cl"));
-
-/* Residues beat multiply-adds in software from this depth on, and native ones only on a block. */
-#define SOFTWARE_DEPTH 64
 
 /* A tile that transposes is this wide, so that it uses the cache lines of both sides. */
 #define TRANSPOSING_COLUMNS 32
@@ -29,60 +10,6 @@ KERNEL_SOURCE(soft_factor_source, "factor", factor_args, 3,
 /* Lines that lie a multiple of this many elements apart would compete for the same cache sets. */
 #define AWKWARD_PITCH 128
 #define PITCH_PADDING 8
-
-/* An item of the factor kernel has the loads of so many columns under way at once. */
-#define COLUMNS_AHEAD 4
-
-static uint32_t factor_step_rows(const struct variant *variant)
-{
-	return variant->local_size == 1 ? lone_item_work(variant, 1024) : 8 * variant->local_size;
-}
-
-static uint32_t substituted_columns(const struct variant *variant)
-{
-	return variant->local_size == 1 ? light_tile_elements(variant) / LEAF
-					: MAX(variant->local_size / LEAF, 1);
-}
-
-/* A group saves launches by taking a whole block. Elsewhere products are much the faster. */
-int64_t substituted_rows(const struct variant *variant)
-{
-	return tiling_of(variant)->subtracts ? MOST_BLOCK_COLUMNS : LEAF;
-}
-
-void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant)
-{
-	static const struct {
-		uint32_t kernel;
-		const struct kernel_source *native, *soft;
-	} kernels[] = {
-		{ KERNEL_ROWS, &solve_rows_source, &soft_rows_source },
-		{ KERNEL_FACTOR, &factor_source, &soft_factor_source },
-		{ KERNEL_SUBSTITUTE, &substitute_source, &soft_substitute_source },
-	};
-	struct kernel_spec *factor = &variant->kernels[KERNEL_FACTOR],
-			   *substitute = &variant->kernels[KERNEL_SUBSTITUTE];
-	bool is_soft = dtype_needs_f64(dtype) && !caps->f64;
-
-	product_subtract_choose(variant);
-	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-		struct kernel_spec *spec = &variant->kernels[kernels[i].kernel];
-
-		kernel_spec_init(spec, is_soft ? kernels[i].soft : kernels[i].native, caps, dtype,
-				 variant->local_size);
-		kernel_spec_define(spec, "SOFT_F64", is_soft);
-	}
-	kernel_spec_define(factor, "STEP_ROWS", factor_step_rows(variant));
-	kernel_spec_define(factor, "AHEAD",
-			   is_soft || variant->local_size == 1 ? 1 : COLUMNS_AHEAD);
-	kernel_spec_define(substitute, "TILE_COLUMNS", substituted_columns(variant));
-	kernel_spec_define(substitute, "KEEPS_SQUARE",
-			   variant->local_size > 1 &&
-				   dtype_size(dtype) * LEAF *
-						   (LEAF + substituted_columns(variant)) <=
-					   caps->local_bytes);
-	kernel_spec_define(substitute, "HAS_SQUARES", substituted_rows(variant) > LEAF);
-}
 
 int64_t line_pitch(int64_t length)
 {
@@ -96,11 +23,6 @@ int64_t line_room(int64_t length)
 	int64_t pitch = round_up(length, SUBTRACTED_RUN);
 
 	return pitch + (pitch < AWKWARD_PITCH ? 0 : PITCH_PADDING);
-}
-
-static uint32_t place_of(const struct matrix *matrix, int64_t row, int64_t column)
-{
-	return matrix->origin + (uint32_t)row * matrix->down + (uint32_t)column * matrix->across;
 }
 
 struct matrix matrix_dense(const struct stage *stage, uint8_t array, struct range rows,
@@ -335,86 +257,4 @@ void stage_substitute(struct stage *stage, const struct triangle *triangle, cons
 			 0);
 	phase->tiles = args->tiles_across * stage_matrices(stage);
 	phase->steps = leaves * (leaves + 1) / 2;
-}
-
-/*
- * Gives an operand as a product's kernel takes it: row by row and, unless it can start anywhere,
- * at the start of that array.
- */
-static struct matrix operand_of(struct stage *stage, uint8_t array, const struct matrix *from,
-				struct range rows, struct range columns, bool starts_anywhere)
-{
-	if (starts_anywhere && from->across == 1 && !from->conjugate)
-		return *from;
-	struct matrix to = matrix_dense(stage, array, rows, columns, range_length(columns));
-
-	stage_map(stage, ROWS_COPY, from, &to, rows, columns);
-	return to;
-}
-
-static struct product_place product_place_of(const struct matrix *matrix, struct range rows,
-					     struct range columns)
-{
-	return (struct product_place){ matrix->array, place_of(matrix, rows.begin, columns.begin) };
-}
-
-/* The depth alone decides, as an update's other lengths depend on the memory limit. */
-static bool takes_residues(const struct stage *stage, int64_t depth)
-{
-	const struct tiling *tiling = tiling_of(stage->plan->variant);
-
-	return tiling->planes.step &&
-	       (depth == stage->block || (tiling->in_software && depth >= SOFTWARE_DEPTH));
-}
-
-static void update_by_way_of_sums(struct stage *stage, const struct product *product,
-				  const struct matrix *c, struct range rows, struct range columns)
-{
-	const struct tiling *tiling = tiling_of(stage->plan->variant);
-	uint32_t parts = dtype_parts(op_dtype(stage->plan->op));
-	struct range padded = { rows.begin,
-				rows.begin + round_up(range_length(rows), tiling->strip_m) };
-	struct matrix sums =
-		matrix_dense(stage, ARRAY_SUMS, padded, columns,
-			     round_up(range_length(columns) * parts, tiling->strip_n) / parts);
-
-	product_pack(stage->plan, product, stage->panel);
-	product_multiply(stage->plan, product, stage->panel);
-	stage_map(stage, ROWS_SUBTRACT, &sums, c, rows, columns);
-}
-
-void stage_update(struct stage *stage, const struct matrix *a, const struct matrix *b,
-		  const struct matrix *c, struct range rows, struct range depth,
-		  struct range columns)
-{
-	if (range_length(rows) <= 0 || range_length(columns) <= 0)
-		return;
-	bool by_residues = takes_residues(stage, range_length(depth));
-	bool in_place = tiling_of(stage->plan->variant)->subtracts && !by_residues;
-	uint32_t rank = stage->system.batch_rank;
-	struct matrix left = operand_of(stage, ARRAY_A, a, rows, depth, in_place);
-	struct matrix right = operand_of(stage, ARRAY_B, b, depth, columns, in_place);
-	struct product product = {
-		.batch_rank = rank,
-		.column_rank = 1,
-		.column = { { (uint32_t)range_length(columns), .b = right.across, .out = 1 } },
-		.m = { .count = (uint32_t)range_length(rows), .a = left.down, .out = c->down },
-		.k = { .count = (uint32_t)range_length(depth), .a = left.across, .b = right.down },
-		.segment = WHOLE_SEGMENT,
-		.whole_k = range_length(depth),
-		.by_residues = by_residues,
-	};
-
-	for (uint32_t i = 0; i < rank; i++)
-		product.batch[rank - 1 - i] =
-			(struct product_axis){ .count = (uint32_t)stage->panel->count[i],
-					       .a = left.batch[i],
-					       .b = right.batch[i],
-					       .out = c->batch[i] };
-	if (in_place)
-		product_subtract(stage->plan, &product, product_place_of(&left, rows, depth),
-				 product_place_of(&right, depth, columns),
-				 product_place_of(c, rows, columns), stage->panel);
-	else
-		update_by_way_of_sums(stage, &product, c, rows, columns);
 }

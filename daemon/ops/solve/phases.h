@@ -3,8 +3,7 @@
 #define OPS_SOLVE_PHASES_H
 
 #include "common/shapes/system.h"
-#include "kernels/solve/args.h"
-#include "ops/product/product.h"
+#include "ops/solve/kernels.h"
 
 /* These follow the product's arrays. */
 enum solve_array {
@@ -16,14 +15,6 @@ enum solve_array {
 	ARRAY_INFO,
 	ARRAY_NORMS,
 };
-
-/* Two take the places of kernels that these products do not need. */
-#define KERNEL_ROWS KERNEL_OFFSETS
-#define KERNEL_FACTOR KERNEL_FINISH
-#define KERNEL_SUBSTITUTE (KERNEL_REDO + 1)
-
-/* A wider block's triangle would have more phases than a panel holds. */
-#define MOST_BLOCK_COLUMNS 256
 
 /* No block is this deep, so a product is one segment, and leaves its sums unfinished. */
 #define WHOLE_SEGMENT 16384
@@ -48,6 +39,11 @@ struct matrix {
 	bool conjugate; /* it is to be read so */
 };
 
+static inline uint32_t place_of(const struct matrix *matrix, int64_t row, int64_t column)
+{
+	return matrix->origin + (uint32_t)row * matrix->down + (uint32_t)column * matrix->across;
+}
+
 /* One panel, while its phases are being appended. */
 struct stage {
 	const struct plan *plan;
@@ -55,12 +51,6 @@ struct stage {
 	struct system system;
 	int64_t block; /* the columns in one, and so the depth of the largest updates */
 };
-
-/* Fills in the kernels of this operation's own. */
-void solve_kernels_choose(uint32_t dtype, const struct device_caps *caps, struct variant *variant);
-
-/* The most rows that stage_substitute takes: LEAF times a power of two. */
-int64_t substituted_rows(const struct variant *variant);
 
 /* The elements from one line of a working copy to the next, and the most for up to that length. */
 int64_t line_pitch(int64_t length);

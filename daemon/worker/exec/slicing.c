@@ -263,7 +263,7 @@ int slicing_offer(struct slicing *slicing, struct batch *batch, struct clq_error
 	pace = pace_find(slicing, batch, &entry.is_doubted);
 	entry.class_key = slicing->class_key;
 	entry.slice = slicer_next(&slicing->grid, &slicing->cursor, pace, budget_ns);
-	entry.is_own_phase = slicing->program && !slicing->program->user &&
+	entry.is_own_phase = slicing->phase->kind == PHASE_KERNEL && !slicing->program->user &&
 			     entry.slice.tiles == slicing->grid.tiles &&
 			     entry.slice.steps == slicing->grid.steps;
 	if (slicing->sampling == SAMPLE_DUE) {
