@@ -169,8 +169,7 @@ static cl_int batch_take(struct queue *queue, const struct order *order, uint64_
 			 struct batch **batch, cl_event *gate)
 {
 	struct device *device = queue->device;
-	/* A gate cannot shorten so small a guess. It needs one only if it may start after the turn.
-	 */
+	/* A guess that is too small to cut needs a gate only if it may start after the turn. */
 	bool may_go_at_once = forecast_is_short(forecast, device) ||
 			      (forecast->is_guess && work->is_smallest && !order->wait_count &&
 			       !user_events_are_unset());

@@ -1,5 +1,4 @@
-/* How a command enters the program's queue. These run on its threads, and only pause (spacing.h).
- */
+/* How a command enters the program's queue, on its threads. spacing.h has their only waits. */
 #ifndef LAYER_PACING_SUBMIT_H
 #define LAYER_PACING_SUBMIT_H
 
