@@ -88,9 +88,10 @@ def test_if_the_second_job_of_a_solve_fails_the_host_finishes_from_the_factors(s
     tally = Tally(daemon)
     script = """
         a, x = np.array([[0, 1, 2], [4, 2, 0], [2, 0, 8.0]]), np.arange(3e6).reshape(3, -1)
-        for _ in range(2):
-            assert np.allclose(np.linalg.solve(a, np.einsum("ij,jk", a, x)), x)
+        b = np.einsum("ij,jk", a, x)
+        first, second = np.linalg.solve(a, b), np.linalg.solve(a, b)
+        assert np.allclose(first, x) and np.allclose(second, x)
     """
     [warning] = python(daemon, script).stderr.splitlines()
     assert "using the host's BLAS" in warning
-    assert tally["jobs_done"] in (1, 2), "the second call comes after a rest only on a slow host"
+    assert tally["jobs_done"] == 1, "the second call must leave the daemon alone"

@@ -108,9 +108,10 @@ static void a_flood_that_outruns_the_device_never_waits_and_keeps_the_budget(voi
 	assert_int_equal(mock.program.gates, 23);
 }
 
-static void launches_of_unknown_length_never_wait_and_keep_the_budget(void **state)
+static void launches_of_unknown_length_pause_briefly_and_keep_the_budget(void **state)
 {
 	cl_kernel kernel = kernel_make(0, 1000, 3 * NS_PER_MS);
+	uint64_t start_ns = mock.now_ns;
 
 	(void)state;
 	mock.profiled_ns = mock.kernel_ns;
@@ -118,6 +119,7 @@ static void launches_of_unknown_length_never_wait_and_keep_the_budget(void **sta
 		launch(kernel, FIRST_VALUE + i);
 	assert_int_equal(mock.program.waits, 0);
 	assert_in_range(mock.longest_pause_ns, 1, LONGEST_PAUSE_NS);
+	assert_int_equal(mock.now_ns - start_ns, 12335 * NS_PER_US); /* of the work's 600 ms */
 	finish();
 	/* Once the first have been timed, the others go two at a time. */
 	assert_in_range(mock.longest_backlog_ns, mock.kernel_ns + 1, BUDGET_NS);
@@ -194,7 +196,7 @@ int main(void)
 		cmocka_unit_test(a_flood_that_the_device_keeps_up_with_costs_few_calls),
 		cmocka_unit_test(stray_slow_times_and_a_late_thread_cost_no_gate),
 		cmocka_unit_test(a_flood_that_outruns_the_device_never_waits_and_keeps_the_budget),
-		cmocka_unit_test(launches_of_unknown_length_never_wait_and_keep_the_budget),
+		cmocka_unit_test(launches_of_unknown_length_pause_briefly_and_keep_the_budget),
 		cmocka_unit_test(a_new_kernel_with_a_step_counter_needs_no_gate),
 		cmocka_unit_test(guesses_behind_a_long_launch_take_few_gates),
 		cmocka_unit_test(a_queue_that_stands_still_soon_stops_pausing),
