@@ -204,8 +204,7 @@ enum turn_change turns_advance(struct turns *turns, bool has_waiting, bool has_i
 	enum turn_change change = messages_take(turns);
 
 	if (turns->state == TURN_NO_DAEMON) {
-		/* The first try comes with the first queue, so that a launch finds the turn there.
-		 */
+		/* The first try comes with the first queue, to be ahead of the first launch. */
 		bool is_due = (has_waiting || has_in_flight || !turns->connect_ns) &&
 			      clock_now_ns() >= turns->connect_ns;
 

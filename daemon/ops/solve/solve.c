@@ -132,7 +132,7 @@ static void solve_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 				 bytes);
 	/* The leaf that is being factored. */
 	if (factored)
-		bytes[ARRAY_A] = fmax(bytes[ARRAY_A], column / (double)system.rows *
+		bytes[ARRAY_A] = fmax(bytes[ARRAY_A], matrices * (double)dtype_size(dtype) *
 							      (double)(line_room(system.rows) *
 								       MIN(system.order, LEAF)));
 }
