@@ -78,8 +78,7 @@ static void solve_axes(struct plan *plan)
 	system_init(&system, plan->op);
 	for (uint32_t i = 0; i < system.batch_rank; i++)
 		plan_axis(plan, system.views[WIRE_OUT].shape[i], 1, false);
-	plan_axis(plan, MAX(system.factors ? system.columns : 0, system.sides),
-		  block_columns(&system), true);
+	plan_axis(plan, MAX(system.columns, system.sides), block_columns(&system), true);
 }
 
 static void products_measure(const struct plan *plan, const struct product_size *size,
@@ -113,12 +112,13 @@ static void solve_measure(const struct plan *plan, double bytes[PLAN_ARRAYS])
 	int64_t slab = plan->axes[system.batch_rank].extent;
 	int64_t factored = system.factors ? MIN(slab, system.columns) : 0;
 	int64_t sides = MIN(slab, system.sides), block = MIN(block_columns(&system), system.order);
+	int64_t loaded = slab >= system.columns ? system.columns : factored;
 	bool stores_factors = !sides || factored < system.columns;
 	double column = matrices * (double)system.rows * (double)dtype_size(dtype);
 
-	bytes[ARRAY_INPUT] = column * (double)MAX(MAX(factored, sides), block);
+	bytes[ARRAY_INPUT] = column * (double)MAX(MAX(loaded, sides), block);
 	bytes[ARRAY_OUTPUT] = column * (double)MAX(stores_factors ? factored : 0, sides);
-	bytes[ARRAY_FACTORS] = column * (double)line_room(factored);
+	bytes[ARRAY_FACTORS] = column * (double)line_room(loaded);
 	bytes[ARRAY_SIDES] = column * (double)line_room(sides);
 	bytes[ARRAY_PIVOTS] = matrices * (double)system.order * sizeof(int64_t);
 	bytes[ARRAY_INFO] = matrices * sizeof(int64_t);

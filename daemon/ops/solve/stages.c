@@ -21,7 +21,8 @@ int64_t block_columns(const struct system *system)
 /*
  * A batch goes through four kinds of pass, each over one slab: to factor it, to give it the row
  * swaps of later slabs, to solve for it, and to probe. A pass's first stage loads and its last
- * stores. One more stage ends the batch.
+ * stores. Given factors that fit in one slab have only that load, and larger ones are fetched block
+ * by block as they are used. One more stage ends the batch.
  */
 struct schedule {
 	int64_t slab, block, blocks;
@@ -37,13 +38,13 @@ static struct schedule schedule_of(const struct plan *plan, const struct system 
 			      .block = block_columns(system) };
 
 	s.blocks = divide_up(system->order, s.block);
-	s.factor_slabs = system->factors ? divide_up(system->columns, s.slab) : 0;
+	s.is_resident = s.slab >= system->columns;
+	s.factor_slabs = system->factors ? divide_up(system->columns, s.slab) : s.is_resident;
 	s.side_slabs = divide_up(system->sides, s.slab);
 	s.probes = system->factors && system->sides && !system->inverts ? PROBES : 0;
 	s.block_stages = s.block / LEAF + 1;
-	s.factor_stages = 2 + s.blocks * s.block_stages;
+	s.factor_stages = system->factors ? 2 + s.blocks * s.block_stages : 1;
 	s.side_stages = 2 + 2 * s.blocks;
-	s.is_resident = s.factor_slabs == 1;
 	s.factors = !system->factors ? WIRE_IN0 : system->sides ? WIRE_SCRATCH : WIRE_OUT;
 	return s;
 }
@@ -180,7 +181,7 @@ static void factor_pass(struct stage *stage, const struct schedule *s, int64_t p
 
 	if (at == 0) {
 		slab_load(stage, WIRE_IN0, copy, &slab, columns);
-		if (system->sides)
+		if (system->factors && system->sides)
 			stage_measure(stage, &slab, system->rows, columns, 0);
 		return;
 	}
