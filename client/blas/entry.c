@@ -2,6 +2,7 @@
 #include "blas/products.h"
 #include "blas/route.h"
 #include "blas/solvers.h"
+#include "blas/vector_copy.h"
 
 /* How CBLAS declares each kind of parameter. */
 #define TYPE_OP(integer, real, scalar) int
@@ -60,6 +61,23 @@
 		route_end(&route);                                                                 \
 	}
 
+/* COPY never goes to the device, and its calls are too many and too short to take a route. */
+#define FORTRAN_COPY(name, integer, element_bytes)                                                 \
+	CLQ_API void name(const integer *n, void *x, const integer *incx, void *y,                 \
+			  const integer *incy);                                                    \
+	void name(const integer *n, void *x, const integer *incx, void *y, const integer *incy)    \
+	{                                                                                          \
+		static struct copy_entry entry = { .symbol = #name };                              \
+		struct vector_copy copy = { *n, x, *incx, y, *incy, element_bytes };               \
+		__typeof__(&(name)) host =                                                         \
+			vector_copy_begin(&entry, &copy, __builtin_return_address(0));             \
+                                                                                                   \
+		if (host)                                                                          \
+			host(n, x, incx, y, incy);                                                 \
+	}
+#define COPY(routine, letter, dtype, real, scalar, prefix, suffix, integer)                        \
+	FORTRAN_COPY(prefix##letter##routine##_##suffix, integer, (int64_t)clq_dtype_size(dtype))
+
 /* A routine of LAPACK has only the Fortran form. One of BLAS has both. */
 #define LAPACK(routine, letter, dtype, real, scalar, prefix, suffix, integer)                      \
 	FORTRAN(prefix##letter##routine##_##suffix, routine, dtype, prefix, suffix, integer)
@@ -78,6 +96,7 @@
 
 /* Takes a family's prefix, its suffix and its type of integer. */
 #define FAMILY(...)                                                                                \
+	IN_ALL(COPY, copy, __VA_ARGS__)                                                            \
 	IN_ALL(BLAS, gemm, __VA_ARGS__)                                                            \
 	IN_ALL(BLAS, syrk, __VA_ARGS__)                                                            \
 	IN_COMPLEX(BLAS, herk, __VA_ARGS__)                                                        \

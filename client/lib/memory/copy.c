@@ -1,12 +1,12 @@
 #include "lib/memory/copy.h"
 
 #include "common/base/arith.h"
+#include "common/base/elements.h"
 #include "common/os/thread.h"
 #include "lib/memory/strided.h"
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <string.h>
 
 /* More threads gain nothing, as the memory is then the limit. */
 #define MOST_THREADS 8
@@ -19,29 +19,6 @@ struct team {
 	uint32_t count, parts; /* each copy is cut into so many parts */
 	_Atomic uint32_t next_part;
 };
-
-static inline void run_copy(char *to, const char *from, int64_t count, const int64_t *strides,
-			    int64_t size)
-{
-	for (int64_t i = 0; i < count; i++)
-		memcpy(to + i * strides[0] * size, from + i * strides[1] * size, (size_t)size);
-}
-
-static void row_copy(char *to, const char *from, int64_t count, const int64_t *strides,
-		     int64_t size)
-{
-	/* With a constant size, each element is a move instead of a call. */
-	if (strides[0] == 1 && strides[1] == 1)
-		memcpy(to, from, (size_t)(count * size));
-	else if (size == 2)
-		run_copy(to, from, count, strides, 2);
-	else if (size == 4)
-		run_copy(to, from, count, strides, 4);
-	else if (size == 8)
-		run_copy(to, from, count, strides, 8);
-	else
-		run_copy(to, from, count, strides, size);
-}
 
 static void copy_make(const struct copy *copy)
 {
@@ -63,8 +40,8 @@ static void copy_make(const struct copy *copy)
 	if (walk.rank)
 		count = walk.shape[--walk.rank];
 	do
-		row_copy(copy->to + walk.at[0] * size, copy->from + walk.at[1] * size, count,
-			 walk.strides[walk.rank], size);
+		elements_copy(copy->to + walk.at[0] * size, copy->from + walk.at[1] * size, count,
+			      walk.strides[walk.rank], size);
 	while (walk_next(&walk));
 }
 
