@@ -38,7 +38,10 @@ static struct clq_tensor a_of(const struct blas_call *call, int64_t rows)
 	return matrix_view(call, call->a, call->lda, 'N', rows, call->n);
 }
 
-/* Solves in place for the call's B. The factors and pivots are left to fill in. */
+/*
+ * Solves in place for the call's B. The factors and pivots are left to fill in. NumPy inverts by
+ * solving for an identity, which the device can make for itself.
+ */
 static struct clq_solve_desc solve_for_b(const struct blas_call *call)
 {
 	struct clq_tensor b = matrix_view(call, call->b, call->ldb, 'N', call->n, call->nrhs);
@@ -46,7 +49,7 @@ static struct clq_solve_desc solve_for_b(const struct blas_call *call)
 	return (struct clq_solve_desc){ .size = sizeof(struct clq_solve_desc),
 					.kind = CLQ_SOLVE_LU,
 					.flags = solve_flags_of_op(call),
-					.b = b,
+					.b = matrix_is_identity(&b) ? (struct clq_tensor){ 0 } : b,
 					.out = b };
 }
 

@@ -1,5 +1,6 @@
 #include "blas/matrix.h"
 
+#include "blas/team.h"
 #include "common/base/arith.h"
 #include "common/base/error.h"
 #include "common/base/huge_pages.h"
@@ -67,6 +68,47 @@ void matrix_scale(const struct clq_tensor *matrix, struct clq_scalar factor)
 				((double complex *)top)[row] *= by;
 		}
 	}
+}
+
+static bool are_zeros(const char *bytes, size_t count)
+{
+	return !count || (!*bytes && memcmp(bytes, bytes + 1, count - 1) == 0);
+}
+
+struct identity_check {
+	const struct clq_tensor *matrix;
+	const void *one;
+	_Atomic bool differs;
+};
+
+static void columns_check(void *subject, int64_t begin, int64_t end)
+{
+	struct identity_check *check = subject;
+	const struct clq_tensor *matrix = check->matrix;
+	size_t size = clq_dtype_size(matrix->dtype);
+
+	for (int64_t i = begin; i < end && !check->differs; i++) {
+		const char *diagonal = matrix_element(matrix, i, i);
+
+		if (memcmp(diagonal, check->one, size) != 0 ||
+		    !are_zeros(matrix_element(matrix, 0, i), (size_t)i * size) ||
+		    !are_zeros(diagonal + size, (size_t)(matrix->shape[0] - 1 - i) * size))
+			check->differs = true;
+	}
+}
+
+bool matrix_is_identity(const struct clq_tensor *matrix)
+{
+	static const float single_one[2] = { 1, 0 };
+	static const double double_one[2] = { 1, 0 };
+	bool is_single = matrix->dtype == CLQ_F32 || matrix->dtype == CLQ_C64;
+	struct identity_check check = { .matrix = matrix,
+					.one = is_single ? (const void *)single_one : double_one };
+
+	if (matrix->shape[0] != matrix->shape[1])
+		return false;
+	team_run(columns_check, &check, matrix->shape[1]);
+	return !check.differs;
 }
 
 void matrix_make_diagonal_real(const struct clq_tensor *matrix)

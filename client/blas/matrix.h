@@ -19,6 +19,9 @@ void matrix_copy(const struct clq_tensor *to, const struct clq_tensor *from, cha
 
 void matrix_scale(const struct clq_tensor *matrix, struct clq_scalar factor);
 
+/* Whether a column-major matrix has the very bits of an identity. */
+bool matrix_is_identity(const struct clq_tensor *matrix);
+
 /* Clears the imaginary parts on the diagonal of a complex matrix. */
 void matrix_make_diagonal_real(const struct clq_tensor *matrix);
 

@@ -95,3 +95,31 @@ def test_if_the_second_job_of_a_solve_fails_the_host_finishes_from_the_factors(s
     [warning] = python(daemon, script).stderr.splitlines()
     assert "using the host's BLAS" in warning
     assert tally["jobs_done"] == 1, "the second call must leave the daemon alone"
+
+
+def test_an_identity_takes_no_shared_memory(start_daemon):
+    daemon = start_daemon("[limits]\nbuffer_mb = 8\n")  # two matrices fit, and three do not
+    tally = Tally(daemon)
+    script = """
+        a = np.eye(640)[::-1] * 2.0 ** (np.arange(640) % 5)
+        assert np.array_equal(np.linalg.inv(a), np.divide(1, a.T, 0 * a, where=a.T != 0))
+    """
+    assert python(daemon, script).stderr == ""
+    assert tally["jobs_done"] == 2
+
+
+def test_nothing_near_an_identity_is_taken_for_one(daemon):
+    tally = Tally(daemon)
+    script = """
+        def solve(b):
+            assert np.array_equal(np.linalg.solve(2 * np.eye(9, dtype=b.dtype), b), b / 2)
+        for dtype, change in [("f8", 1), ("c16", 1j)]:
+            for place in [(0, 0), (8, 0), (1, 0), (0, 8), (7, 8), (8, 8), (4, 4)]:
+                b = np.eye(9, dtype=dtype)
+                b[place] += change
+                solve(b)
+            solve(np.eye(9, 8, dtype=dtype))
+            solve(np.eye(9, 10, dtype=dtype))
+    """
+    assert python(daemon, script).stderr == ""
+    assert tally["jobs_done"] == 2 * 2 * 9
