@@ -1,7 +1,7 @@
 #include "blas/team.h"
 
-#include "common/base/arith.h"
 #include "common/os/clock.h"
+#include "common/os/parallel.h"
 #include "common/os/thread.h"
 
 #include <errno.h>
@@ -9,8 +9,6 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-/* With the caller. More gain nothing, as the memory is then the limit. */
-#define MOST_THREADS 8
 #define CACHE_LINE_BYTES 64
 /* A helper ends after so long without work. */
 #define IDLE_NS (500 * NS_PER_US)
@@ -37,7 +35,7 @@ static struct team {
 	_Atomic bool is_taken;
 	int size;
 	uint64_t next_start_ns;
-	struct part parts[MOST_THREADS];
+	struct part parts[PARALLEL_MOST_THREADS];
 } team;
 
 /* Only the thread that forked lives on. */
@@ -83,12 +81,9 @@ static void helpers_start(void)
 {
 	int saved_errno = errno;
 	pthread_t thread;
-	cpu_set_t cores;
 
 	team.next_start_ns = clock_now_ns() + START_EVERY_NS;
-	team.size = sched_getaffinity(0, sizeof(cores), &cores)
-			    ? MOST_THREADS
-			    : MIN(CPU_COUNT(&cores), MOST_THREADS);
+	team.size = (int)parallel_threads(PARALLEL_MOST_THREADS);
 	for (struct part *part = team.parts + 1; part < team.parts + team.size; part++) {
 		if (atomic_exchange(&part->has_helper, true))
 			continue;

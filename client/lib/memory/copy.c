@@ -2,22 +2,16 @@
 
 #include "common/base/arith.h"
 #include "common/base/elements.h"
-#include "common/os/thread.h"
+#include "common/os/parallel.h"
 #include "lib/memory/strided.h"
 
-#include <sched.h>
-#include <stdatomic.h>
-
-/* More threads gain nothing, as the memory is then the limit. */
-#define MOST_THREADS 8
 #define BYTES_PER_THREAD (UINT64_C(2) << 20)
 /* With more parts than threads, one thread that is held up does not hold up the end. */
 #define PARTS_PER_THREAD 4
 
-struct team {
+struct copy_list {
 	const struct copy *copies;
-	uint32_t count, parts; /* each copy is cut into so many parts */
-	_Atomic uint32_t next_part;
+	uint32_t parts; /* each copy is cut into so many */
 };
 
 static void copy_make(const struct copy *copy)
@@ -69,13 +63,11 @@ static void part_make(struct copy copy, uint32_t part, uint32_t parts)
 	copy_make(&copy);
 }
 
-static void *team_work(void *argument)
+static void list_part_make(void *subject, uint64_t part)
 {
-	struct team *team = argument;
+	const struct copy_list *list = subject;
 
-	for (uint32_t at; (at = team->next_part++) < team->count * team->parts;)
-		part_make(team->copies[at / team->parts], at % team->parts, team->parts);
-	return NULL;
+	part_make(list->copies[part / list->parts], (uint32_t)(part % list->parts), list->parts);
 }
 
 uint64_t copies_bytes(const struct copy *copies, uint32_t count)
@@ -95,19 +87,8 @@ uint64_t copies_bytes(const struct copy *copies, uint32_t count)
 
 void copies_make(const struct copy *copies, uint32_t count)
 {
-	uint64_t wanted = MIN(copies_bytes(copies, count) / BYTES_PER_THREAD, MOST_THREADS);
-	struct team team = { copies, count, .parts = 1 };
-	pthread_t helpers[MOST_THREADS];
-	uint32_t started = 0;
-	cpu_set_t cores;
+	uint32_t threads = parallel_threads(copies_bytes(copies, count) / BYTES_PER_THREAD);
+	struct copy_list list = { copies, threads > 1 ? threads * PARTS_PER_THREAD : 1 };
 
-	if (wanted > 1 && sched_getaffinity(0, sizeof(cores), &cores) == 0)
-		wanted = MIN(wanted, (uint64_t)CPU_COUNT(&cores));
-	if (wanted > 1)
-		team.parts = (uint32_t)wanted * PARTS_PER_THREAD;
-	while (started + 1 < wanted && thread_start(&helpers[started], team_work, &team))
-		started++;
-	team_work(&team);
-	while (started)
-		pthread_join(helpers[--started], NULL);
+	parallel_run(list_part_make, &list, (uint64_t)count * list.parts, threads);
 }

@@ -2,12 +2,11 @@
 
 #include "common/base/arith.h"
 #include "common/base/error.h"
-#include "common/os/thread.h"
+#include "common/os/parallel.h"
 #include "common/shapes/tensor.h"
 #include "worker/cl/pages.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,11 +19,6 @@
 /* One thread makes about 2 GB of new pages a second, so several share a large buffer. */
 #define TOUCHING_THREADS 4
 #define PIECE_BYTES (UINT64_C(32) << 20)
-
-struct touching {
-	const struct mapping *mapping;
-	_Atomic uint64_t next_byte;
-};
 
 void mapping_add(struct mappings *mappings, uint64_t id, uint64_t bytes, int fd)
 {
@@ -82,30 +76,22 @@ void mappings_release(struct mappings *mappings)
 	}
 }
 
-static void *pieces_touch(void *argument)
+static void piece_touch(void *subject, uint64_t piece)
 {
-	struct touching *touching = argument;
-	const struct mapping *mapping = touching->mapping;
+	const struct mapping *mapping = subject;
+	uint64_t at = piece * PIECE_BYTES;
 
-	for (uint64_t at;
-	     (at = atomic_fetch_add(&touching->next_byte, PIECE_BYTES)) < mapping->bytes;)
-		pages_touch(mapping->data + at, MIN(PIECE_BYTES, mapping->bytes - at));
-	return NULL;
+	pages_touch(mapping->data + at, MIN(PIECE_BYTES, mapping->bytes - at));
 }
 
 static int mapping_make_direct(void *subject, struct clq_error *err)
 {
 	struct mapping *mapping = subject;
-	struct touching touching = { .mapping = mapping };
-	uint64_t wanted = MIN(mapping->bytes / PIECE_BYTES, TOUCHING_THREADS), started = 0;
-	pthread_t helpers[TOUCHING_THREADS];
 
 	(void)err;
-	while (started + 1 < wanted && thread_start(&helpers[started], pieces_touch, &touching))
-		started++;
-	pieces_touch(&touching);
-	while (started)
-		pthread_join(helpers[--started], NULL);
+	parallel_run(piece_touch, mapping,
+		     (uint64_t)divide_up((int64_t)mapping->bytes, PIECE_BYTES),
+		     parallel_threads(MIN(mapping->bytes / PIECE_BYTES, TOUCHING_THREADS)));
 	mapping->pin = pages_pin(mapping->cl, mapping->data, mapping->bytes);
 	return 0;
 }
