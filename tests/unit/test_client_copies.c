@@ -176,6 +176,32 @@ static void test_large_staging_is_reused_and_then_given_back_unasked(void **stat
 	munmap(x, ROWS * (WIDE + 1) * sizeof(float));
 }
 
+static void test_a_waiting_job_takes_no_memory_for_its_output(void **state)
+{
+	float *x = large_memory(), six;
+	struct clq_reduce_desc desc = { sizeof(desc),  CLQ_REDUCE_KEEPDIMS, large_view(x),
+					large_view(x), .axis_count = 1,	    .axes = { 2 } };
+	size_t page = (size_t)getpagesize(), pages = ROWS * WIDE * sizeof(float) / page;
+	struct submitted sent;
+	struct clq_job *job;
+	unsigned char is_present;
+	char *out;
+
+	(void)state;
+	six_submit(&six, NULL);
+	fake_take_job();
+	assert_int_equal(clq_submit_reduce(conn, &desc, NULL, &job, NULL), 0);
+	sent = fake_take_job();
+	out = (char *)fake_view(&sent, WIRE_OUT);
+	out -= (uintptr_t)out % page;
+	/* The first pages may share a huge one with the input. */
+	for (size_t at = pages / 2; at < pages; at++) {
+		assert_int_equal(mincore(out + at * page, 1, &is_present), 0);
+		assert_false(is_present & 1);
+	}
+	munmap(x, ROWS * (WIDE + 1) * sizeof(float));
+}
+
 static void test_arrays_that_a_kernel_writes_are_the_same_or_apart(void **state)
 {
 	float x[4];
@@ -236,6 +262,7 @@ int main(void)
 		TEST(test_operands_that_blas_leaves_unread_are_not_touched),
 		TEST(test_no_call_waits_for_the_delivery_of_a_large_output),
 		TEST(test_large_staging_is_reused_and_then_given_back_unasked),
+		TEST(test_a_waiting_job_takes_no_memory_for_its_output),
 		TEST(test_arrays_that_a_kernel_writes_are_the_same_or_apart),
 		TEST(test_a_wrong_result_is_computed_again_from_fresh_copies),
 	};

@@ -143,6 +143,7 @@ int operands_add_staging(struct operands *operands, struct clq_error *err)
 	rc = staging_take(operands->staging, bytes, &block, &offset_bytes, err);
 	if (rc)
 		return rc;
+	operands->has_new_staging = !block->session;
 	for (uint32_t i = 0; i < operands->count * WIRE_SLOTS; i++) {
 		struct wire_tensor *tensor = tensor_at(operands, i);
 
@@ -204,6 +205,19 @@ int operands_from_op(struct operands *operands, const struct described_op *descr
 				(struct copy){ shared, callers, sent[slot], given[slot] };
 	}
 	return 0;
+}
+
+void operands_fill(const struct operands *operands, bool is_first)
+{
+	const struct copy *inward = operands->inward, *outward = operands->outward;
+
+	if (operands->has_new_staging) {
+		for (uint32_t i = 0; i < operands->inward_count; i++)
+			staging_populate(inward[i].to, &inward[i].to_view);
+		for (uint32_t i = 0; is_first && i < operands->outward_count; i++)
+			staging_populate(outward[i].from, &outward[i].from_view);
+	}
+	copies_make(inward, operands->inward_count);
 }
 
 /* A kept buffer has no generation if another op of the same job writes to it. */

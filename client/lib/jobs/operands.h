@@ -28,7 +28,8 @@ struct op_buffers {
 
 struct operands {
 	struct staging *staging;
-	bool has_checkpoint; /* the job will be cut into pieces, and may start at any of them */
+	bool has_checkpoint;  /* the job will be cut into pieces, and may start at any of them */
+	bool has_new_staging; /* no job has used its block of staging memory before */
 	uint32_t count, inward_count, outward_count;
 	struct wire_op *ops;
 	struct op_buffers *buffers;
@@ -57,6 +58,12 @@ int operands_add_staging(struct operands *operands, struct clq_error *err);
 /* Does all of the above for a job of one op, whose tensors may lie in ordinary memory. */
 int operands_from_op(struct operands *operands, const struct described_op *described,
 		     struct clq_error *err);
+
+/*
+ * Makes the inward copies, without the lock. A job that is first in line also gets the memory for
+ * its outward ones now, which is quicker. A backlog must not take all of its memory at once.
+ */
+void operands_fill(const struct operands *operands, bool is_first);
 
 /* Registers the buffers and brings the generations up to date, just before the ops are sent. */
 void operands_publish(struct operands *operands);

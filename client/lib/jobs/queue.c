@@ -384,9 +384,11 @@ static int job_prepare(struct clq_job *job, const struct work *work,
 	if (!rc)
 		rc = submit_measure(&job->submit, &job->operands, err);
 	if (!rc) {
+		bool is_first = !job->queue->unfinished_count;
+
 		/* The job is in no list yet, so other threads may use the connection meanwhile. */
 		channel_leave(job->queue->channel);
-		copies_make(job->operands.inward, job->operands.inward_count);
+		operands_fill(&job->operands, is_first);
 		channel_enter(job->queue->channel, NULL);
 	}
 	if (!rc && options.checkpoint)

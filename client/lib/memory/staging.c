@@ -2,7 +2,10 @@
 
 #include "common/base/arith.h"
 #include "common/base/error.h"
+#include "common/base/huge_pages.h"
 #include "common/os/clock.h"
+#include "common/os/parallel.h"
+#include "common/shapes/tensor.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -154,4 +157,26 @@ int staging_take(struct staging *staging, uint64_t bytes, struct clq_buffer **bu
 	block->used_bytes += bytes;
 	block->was_used = true;
 	return 0;
+}
+
+struct new_memory {
+	char *start;
+	size_t bytes;
+};
+
+static void page_populate(void *subject, uint64_t page)
+{
+	const struct new_memory *memory = subject;
+
+	huge_pages_ask(memory->start, memory->bytes, page * HUGE_PAGE_BYTES,
+		       (page + 1) * HUGE_PAGE_BYTES);
+}
+
+void staging_populate(const char *base, const struct wire_tensor *view)
+{
+	struct span span = tensor_span(view);
+	struct new_memory memory = { (char *)base + span.begin, (size_t)(span.end - span.begin) };
+	uint64_t pages = memory.bytes / HUGE_PAGE_BYTES;
+
+	parallel_run(page_populate, &memory, pages, parallel_threads(pages));
 }

@@ -29,6 +29,9 @@ void staging_fini(struct staging *staging);
 int staging_take(struct staging *staging, uint64_t bytes, struct clq_buffer **buffer,
 		 uint64_t *offset_bytes, struct clq_error *err);
 
+/* Gives huge pages to a view in a new block, in a few threads. It needs no lock. */
+void staging_populate(const char *base, const struct wire_tensor *view);
+
 /* Call it after releasing such a reference. It gives back what may not be kept. */
 void staging_trim(struct staging *staging);
 
