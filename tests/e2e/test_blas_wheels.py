@@ -140,3 +140,14 @@ def test_exec_says_if_no_call_was_taken_and_passes_its_options_on(daemon):
         "low",
         3,
     ]
+
+
+def test_exec_asks_malloc_for_huge_pages_unless_the_user_says_otherwise(daemon):
+    def asked(*options, given=None):
+        command = ["exec", *options, "--", "printenv", "GLIBC_TUNABLES"]
+        entries = daemon.clq(*command, env={"GLIBC_TUNABLES": given}, status=None).stdout
+        return entries.strip().split(":")[-1]  # the C library goes by the last
+
+    assert asked() == ""
+    assert asked("--blas") == "glibc.malloc.hugetlb=1"
+    assert asked("--blas", given="glibc.malloc.hugetlb=0") == "glibc.malloc.hugetlb=0"

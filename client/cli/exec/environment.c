@@ -94,6 +94,17 @@ static int library_add(const char *variable, const char *name, struct clq_error 
 	return libraries_find_own(name, path, err) ? err->code : list_prepend(variable, path, err);
 }
 
+/*
+ * NumPy asks for huge pages for its arrays, but not for the copies that it hands to LAPACK. In
+ * small pages, filling those takes half as long as the device's whole call. A later entry wins.
+ */
+static int blas_add(struct clq_error *err)
+{
+	if (library_add("LD_PRELOAD", "libclq-blas.so.0", err))
+		return err->code;
+	return list_prepend("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", err);
+}
+
 static int options_pass(const struct args *args, struct clq_error *err)
 {
 	static const char *const variables[OPT_COUNT] = {
@@ -120,8 +131,8 @@ int environment_init(struct environment *environment, const struct args *args,
 {
 	*environment = (struct environment){ 0 };
 	if (options_pass(args, err) || library_add("OPENCL_LAYERS", "libclq-layer.so", err) ||
-	    (args->values[OPT_BLAS] && library_add("LD_PRELOAD", "libclq-blas.so.0", err)) ||
-	    folder_make(environment, err) || tally_make(environment, err))
+	    (args->values[OPT_BLAS] && blas_add(err)) || folder_make(environment, err) ||
+	    tally_make(environment, err))
 		return err->code;
 	return loader_link(environment, err);
 }
