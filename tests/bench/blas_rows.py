@@ -11,6 +11,7 @@ from pathlib import Path
 
 import service
 
+from support import CLQ
 from support.blas import PRELOAD, Tally
 
 PYTHON = os.environ.get("CLQ_BENCH_PYTHON", sys.executable)
@@ -23,25 +24,32 @@ ROUNDS, NOISY_ROUNDS, NOISY_ORDERS = 3, 9, (512, 1024)
 
 def compare(name, order):
     """Every call counts, so the library pays for its trials. The best round is kept."""
-    bare, preloaded = [], []
+    ways = {
+        "bare": ([], {}),
+        "preloaded": ([], PRELOAD),
+        "under clq exec": ([CLQ, "exec", "--blas", "--"], {}),
+    }
+    runs = {way: [] for way in ways}
     with service.started() as (daemon, _):
         tally = Tally(daemon)
         for _ in range(NOISY_ROUNDS if name == "product" and order in NOISY_ORDERS else ROUNDS):
-            for runs, env in [(bare, {}), (preloaded, {**PRELOAD, "CLQ_BLAS_MIN_FLOPS": None})]:
-                done = daemon.run(PYTHON, PROGRAM, name, order, env=env, timeout=600)
-                assert not done.stderr, done.stderr
-                runs.append(json.loads(done.stdout))
+            for way, (prefix, env) in ways.items():
+                env = {**env, "CLQ_BLAS_MIN_FLOPS": None}
+                done = daemon.run(*prefix, PYTHON, PROGRAM, name, order, env=env, timeout=600)
+                assert "libclq-blas:" not in done.stderr, done.stderr
+                runs[way].append(json.loads(done.stdout))
         jobs = tally["jobs_done"]
+    bare = runs.pop("bare")
 
     def best(runs, figure):
         return min(run[figure] for run in runs)
 
-    return {
-        "bare ms": 1e3 * best(bare, "mean_s"),
-        "speed against bare": best(bare, "mean_s") / best(preloaded, "mean_s"),
-        "the first call": best(bare, "first_s") / best(preloaded, "first_s"),
-        "jobs a call": jobs / sum(run["calls"] for run in preloaded),
-    }
+    figures = {"bare ms": 1e3 * best(bare, "mean_s")}
+    for way, ours in runs.items():
+        figures[way] = best(bare, "mean_s") / best(ours, "mean_s")
+        figures[f"{way}, the first call"] = best(bare, "first_s") / best(ours, "first_s")
+    figures["jobs a call"] = jobs / sum(run["calls"] for ours in runs.values() for run in ours)
+    return figures
 
 
 def measures(gpu):
