@@ -61,19 +61,13 @@
 		route_end(&route);                                                                 \
 	}
 
-/* COPY never goes to the device, and its calls are too many and too short to take a route. */
-#define FORTRAN_COPY(name, integer, element_bytes)                                                 \
-	CLQ_API void name(const integer *n, void *x, const integer *incx, void *y,                 \
-			  const integer *incy);                                                    \
-	void name(const integer *n, void *x, const integer *incx, void *y, const integer *incy)    \
+/* COPY goes neither to the device nor to the host's BLAS. */
+#define FORTRAN_COPY(symbol, integer, element_bytes)                                               \
+	CLQ_API void symbol(integer const *n, void *x, integer const *incx, void *y,               \
+			    integer const *incy);                                                  \
+	void symbol(integer const *n, void *x, integer const *incx, void *y, integer const *incy)  \
 	{                                                                                          \
-		static struct copy_entry entry = { .symbol = #name };                              \
-		struct vector_copy copy = { *n, x, *incx, y, *incy, element_bytes };               \
-		__typeof__(&(name)) host =                                                         \
-			vector_copy_begin(&entry, &copy, __builtin_return_address(0));             \
-                                                                                                   \
-		if (host)                                                                          \
-			host(n, x, incx, y, incy);                                                 \
+		vector_copy_make((struct vector_copy){ *n, x, *incx, y, *incy, element_bytes });   \
 	}
 #define COPY(routine, letter, dtype, real, scalar, prefix, suffix, integer)                        \
 	FORTRAN_COPY(prefix##letter##routine##_##suffix, integer, (int64_t)clq_dtype_size(dtype))
@@ -96,7 +90,6 @@
 
 /* Takes a family's prefix, its suffix and its type of integer. */
 #define FAMILY(...)                                                                                \
-	IN_ALL(COPY, copy, __VA_ARGS__)                                                            \
 	IN_ALL(BLAS, gemm, __VA_ARGS__)                                                            \
 	IN_ALL(BLAS, syrk, __VA_ARGS__)                                                            \
 	IN_COMPLEX(BLAS, herk, __VA_ARGS__)                                                        \
@@ -111,3 +104,7 @@ FAMILY(, , int32_t)	     /* the standard names */
 FAMILY(, 64_, int64_t)	     /* the wheels of NumPy 1 */
 FAMILY(scipy_, , int32_t)    /* SciPy's wheels */
 FAMILY(scipy_, 64_, int64_t) /* the wheels of NumPy 2 */
+
+/* Only NumPy's wheels get COPY. Under the standard names, programs have routines of their own. */
+IN_ALL(COPY, copy, , 64_, int64_t)
+IN_ALL(COPY, copy, scipy_, 64_, int64_t)

@@ -1,11 +1,9 @@
 #include "blas/vector_copy.h"
 
-#include "blas/symbol.h"
 #include "blas/team.h"
 #include "common/base/elements.h"
 
-#include <errno.h>
-#include <stddef.h>
+#include <stdbool.h>
 
 /* A copy is shared if it has so many elements, and on one side they lie so far apart. */
 #define LEAST_SHARED_COUNT 2048
@@ -42,20 +40,10 @@ static bool is_worth_sharing(const struct vector_copy *copy)
 		       element_offset(copy, copy->to_stride, copy->count - 1) + copy->element_bytes;
 }
 
-void *vector_copy_begin(struct copy_entry *entry, struct vector_copy *copy, const void *caller)
+void vector_copy_make(struct vector_copy copy)
 {
-	if (is_worth_sharing(copy)) {
-		team_run(part_copy, copy, copy->count);
-		return NULL;
-	}
-	if (!entry->has_searched) {
-		int saved_errno = errno;
-
-		entry->host = symbol_find_loaded(entry->symbol, caller);
-		entry->has_searched = true;
-		errno = saved_errno;
-	}
-	if (!entry->host && copy->count > 0)
-		part_copy(copy, 0, copy->count);
-	return entry->host;
+	if (is_worth_sharing(&copy))
+		team_run(part_copy, &copy, copy.count);
+	else if (copy.count > 0)
+		part_copy(&copy, 0, copy.count);
 }

@@ -275,11 +275,11 @@ def test_preloading_into_the_daemon_does_no_harm(start_daemon, sandbox):
 def test_only_the_routines_are_exported(sandbox):
     blas = [t + name for name in ("gemm", "syrk", "trsm") for t in "sdcz"] + ["cherk", "zherk"]
     names = [f"{name}_" for name in blas] + [f"cblas_{name}" for name in blas]
-    names += [f"{t}{name}_" for name in "copy getrf getrs getri gesv potrf".split() for t in "sdcz"]
+    names += [f"{t}{name}_" for name in "getrf getrs getri gesv potrf".split() for t in "sdcz"]
     symbols = sandbox.run("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
     assert set(symbols) == {
         a + name + z for a in ("", "scipy_") for name in names for z in ("", "64_")
-    }
+    } | {f"{a}{t}copy_64_" for a in ("", "scipy_") for t in "sdcz"}
 
 
 def test_scalapack_on_two_ranks_shares_the_daemon(daemon, sandbox):

@@ -11,7 +11,6 @@ COPY = """
 import ctypes as c
 
 def copy(name, memory, n, x, incx, y, incy):
-    integer = c.c_int64 if name.endswith("64_") else c.c_int32
     def at(first):
         return c.c_void_p(memory[first:].ctypes.data)
     expected = memory.copy()
@@ -19,14 +18,13 @@ def copy(name, memory, n, x, incx, y, incy):
         to, source = (first + (i + 1 - n if inc < 0 else i) * inc
                       for first, inc in [(y, incy), (x, incx)])
         expected[to] = expected[source]
-    n, incx, incy = (c.byref(integer(value)) for value in (n, incx, incy))
+    n, incx, incy = (c.byref(c.c_int64(value)) for value in (n, incx, incy))
     getattr(c.CDLL(None), name)(n, at(x), incx, at(y), incy)
     assert memory.tobytes() == expected.tobytes()
 """
 
 
-# Debian's BLAS has the standard names. For the others, the library finds no function of the host's.
-@pytest.mark.parametrize("name", ["{}copy_", "scipy_{}copy_64_"])
+@pytest.mark.parametrize("name", ["{}copy_64_", "scipy_{}copy_64_"])
 def test_copy_does_what_the_reference_does(sandbox, name):
     script = f"""
 for letter, dtype in zip("sdcz", ["f4", "f8", "c8", "c16"]):
@@ -47,9 +45,9 @@ def test_helpers_come_and_go_among_threads_and_forks(sandbox):
     script = """
         import ctypes as c
         from concurrent.futures import ThreadPoolExecutor
-        dcopy, n = c.CDLL(None).dcopy_, 2100
+        dcopy, n = c.CDLL(None).scipy_dcopy_64_, 2100
         a = np.arange(n * 200.0).reshape(n, 200)
-        count, pitch, one = (c.byref(c.c_int(value)) for value in (n, 200, 1))
+        count, pitch, one = (c.byref(c.c_int64(value)) for value in (n, 200, 1))
         def threads():
             return len(os.listdir("/proc/self/task"))
         def transpose(_=None):

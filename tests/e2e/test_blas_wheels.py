@@ -83,20 +83,6 @@ def test_a_host_without_cblas_gets_the_fortran_form(sandbox):
     assert result.stdout == f"own dgemm 3 1 2 {2**33}\n"
 
 
-def test_only_long_copies_with_wide_strides_are_taken(sandbox):
-    wheel_build(sandbox, NUMPY_2)
-    script = """
-        for n, stride in [(2047, 128), (2048, 127), (2048, 128)]:
-            x, y = np.arange(n * stride * 1.0), np.zeros(n)
-            call(module.gather, n, x, stride, y)
-        assert np.array_equal(y, x[::stride])
-    """
-    assert wheel_run(sandbox, script, PRELOAD).stdout.splitlines() == [
-        "own dcopy 2047 128 1 0",
-        "own dcopy 2048 127 1 0",
-    ]
-
-
 def test_by_default_a_call_is_sent_once_the_host_has_proved_slower(start_daemon):
     daemon = start_daemon()  # its guess at the device's speed has met no job yet
     wheel_build(daemon, NUMPY_2)

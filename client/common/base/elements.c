@@ -7,6 +7,7 @@ static inline void each_copy(char *to, const char *from, int64_t count, const in
 {
 	int64_t to_step = strides[0] * size, from_step = strides[1] * size;
 
+#pragma GCC unroll 4
 	for (int64_t i = 0; i < count; i++)
 		memmove(to + i * to_step, from + i * from_step, (size_t)size);
 }

@@ -20,8 +20,6 @@
 	void NAMED(dgemm_)(char *op_a, char *op_b, INTEGER *m, INTEGER *n, INTEGER *k,             \
 			   double *alpha, double *a, INTEGER *lda, double *b, INTEGER *ldb,        \
 			   double *beta, double *c, INTEGER *ldc)
-#define FORTRAN_COPY                                                                               \
-	void NAMED(dcopy_)(INTEGER * n, double *x, INTEGER *incx, double *y, INTEGER *incy)
 
 #ifdef OWNER
 
@@ -46,23 +44,10 @@ FORTRAN_GEMM
 	tell("dgemm", *m, *n, *k, *ldc);
 }
 
-FORTRAN_COPY
-{
-	tell("dcopy", *n, *incx, *incy, 0);
-}
-
 #else
 
 CBLAS_GEMM;
 FORTRAN_GEMM;
-FORTRAN_COPY;
-
-void gather(long n, double *x, long stride, double *y)
-{
-	INTEGER sizes[] = { n, stride, 1 };
-
-	NAMED(dcopy_)(sizes, x, sizes + 1, y, sizes + 2);
-}
 
 /* Both do C = A B, in row-major order. */
 void by_cblas(long m, long n, long k, double *a, double *b, double *c, long ldc)
