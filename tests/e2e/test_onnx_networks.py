@@ -142,6 +142,22 @@ def test_log_softmax_of_a_share_close_to_one(conn):
     np.testing.assert_allclose(y, x - np.log(np.exp(x, dtype=float).sum(1, keepdims=True)), 1e-6)
 
 
+@thorough
+@pytest.mark.parametrize(
+    "op, x, others, attributes, wanted",
+    [
+        ("Softmax", np.zeros((1, 2**17)), [], {}, 2.0**-17),
+        ("LRN", np.full((1, 1, 1), 256), [], {"size": 1, "alpha": 4.0, "beta": 0.5}, 0.5),
+        ("Sum", np.full(1, 6e4), [[6e4], [-6e4]], {}, 6e4),
+    ],
+)
+def test_f16_does_not_overflow_inside_a_layer(conn, op, x, others, attributes, wanted):
+    net = Net("f2")
+    model = net.model(net(op, net.input("x", None), *others, **attributes))
+    (y,) = clq.onnx.InferenceSession(model, connection=conn).run(None, {"x": x.astype("f2")})
+    assert y.dtype == "f2" and np.all(y == wanted)
+
+
 @pytest.fixture
 def shifter():
     """A model that moves its input's columns along by one."""

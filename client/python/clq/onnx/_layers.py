@@ -12,7 +12,7 @@ import numpy as np
 
 from .._convert import Array
 from ._graph import DTYPES
-from ._links import Links
+from ._links import Links, wide_dtype
 from ._shapes import Integers, aligned, axis_of, flatten
 
 EPSILON = 1e-5  # BatchNormalization's default
@@ -53,15 +53,14 @@ def _global_pool(kind: str, links: Links, x: Array) -> Array:
 
 
 def _shares(links: Links, x: Array, top: Array, axes: list[int]) -> Array:
-    powers = links.map("exp(x - top)", x=x, top=top)
-    return links.map("a / b", a=powers, b=_reduce("sum", links, powers, axes))
+    powers = links.map("exp(x - top)", wide_dtype(x), x=x, top=top)
+    return links.map("a / b", x.dtype, a=powers, b=_reduce("sum", links, powers, axes))
 
 
 def _log_shares(links: Links, x: Array, top: Array, axes: list[int]) -> Array:
     """The total is kept less 1, so that a share close to 1 does not get a logarithm of 0."""
-    wide = np.promote_types(x.dtype, np.float32)
     ties, below = (
-        _reduce("sum", links, links.map(terms, wide, x=x, top=top), axes)
+        _reduce("sum", links, links.map(terms, wide_dtype(x), x=x, top=top), axes)
         for terms in ("x == top", "where(x < top, exp(x - top), 0)")
     )
     rest = links.map("ties - 1 + below", ties=ties, below=below)
@@ -106,7 +105,11 @@ def _binary(
 
 
 def _sum(links: Links, first: Array, *others: Array) -> Array:
-    return functools.reduce(functools.partial(_binary, "+", links), others, first)
+    total = first
+    for count, x in enumerate(others, 1):
+        dtype = first.dtype if count == len(others) else wide_dtype(first)
+        total = links.map("a + b", dtype, a=total, b=x)
+    return total
 
 
 def _unary(expression: str, links: Links, x: Array) -> Array:

@@ -23,6 +23,11 @@ def _room(size_bytes: int) -> int:
     return -(-size_bytes // _ALIGNMENT) * _ALIGNMENT
 
 
+def wide_dtype(x: Array) -> np.dtype[Any]:
+    """For values inside a layer, which f16 might not hold."""
+    return np.promote_types(x.dtype, np.float32)
+
+
 def kept_copies(conn: Connection, arrays: dict[str, Array]) -> dict[str, Array]:
     """Copies the arrays into one shared buffer, which the device may keep."""
     starts = np.cumsum([0, *(_room(x.nbytes) for x in arrays.values())])

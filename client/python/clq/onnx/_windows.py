@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._convert import Array
-from ._links import Links
+from ._links import Links, wide_dtype
 from ._shapes import Integers, axis_of
 
 _BOUNDARIES = {"constant": "zero", "reflect": "reflect", "edge": "edge", "wrap": "wrap"}
@@ -127,8 +127,7 @@ def _along(links: Links, x: Array, axis: int, taps: int, pad: Integers, boundary
 def _lrn(
     links: Links, x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1
 ) -> Array:
-    # The squares are scaled first, as f16 could not hold them otherwise.
-    squares = links.map("scale * x * x", x=x, scale=alpha / size)
+    squares = links.map("scale * x * x", wide_dtype(x), x=x, scale=alpha / size)
     sums = _along(links, squares, 1, size, [(size - 1) // 2, size // 2], "zero")
     return links.map("x / pow(bias + sums, beta)", x=x, sums=sums, bias=bias, beta=beta)
 
