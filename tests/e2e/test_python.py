@@ -237,6 +237,9 @@ def test_what_python_computes_from_a_links_output_cannot_be_a_parameter(conn):
                 chain.matmul(x, x, x, **{name: value})
         with pytest.raises(clq.Error, match="a is a shared array or NaN"):
             chain.map("a * x", {"a": value, "x": x})
+    for scalar in (total[()], index[()], clq.Vector(chain.reduce("sum", x, 0))):
+        with pytest.raises(clq.Error, match="argument 2 is a shared array or NaN"):
+            chain.run_kernel("", "k", clq.InOut(x), scalar, global_size=1)
     with pytest.raises(clq.Error, match="axis is a shared"):
         chain.reduce("sum", x, chain.reduce("argmax", x))
     with pytest.raises(clq.Error, match="A is f32 but B is f64"):

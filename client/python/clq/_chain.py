@@ -12,7 +12,7 @@ from . import _operations
 from ._convert import Array
 from ._header import C
 from ._job import Job
-from ._kernel import Defines, Path, Sizes, describe_run
+from ._kernel import Defines, Path, Sizes, Vector, describe_run
 from ._library import Code, Error
 from ._operations import Request
 from ._tensor import buffer_of, describe
@@ -87,6 +87,10 @@ class Chain:
         intermediate: bool = False,
     ) -> Array:
         """Adds your own kernel, as Connection.submit_run takes it. Returns its last output."""
+        for number, value in enumerate(args, 1):
+            if isinstance(value, np.generic | Vector):
+                scalar = np.array(value.values) if isinstance(value, Vector) else value
+                self._check_parameters({f"argument {number}": scalar})
         launch = global_size, local_size, steps, lockstep
         build = file_name, defines, include_dirs
         desc, arrays = describe_run(self._conn._handle, source, name, args, *launch, *build)
@@ -133,8 +137,8 @@ class Chain:
                 raise Error(
                     Code.EINVAL,
                     f"{name} is a shared array or NaN, as a chain's outputs are until it runs. "
-                    "It is read once, when the link is added. Only alpha, beta and a map's "
-                    "operands may be outputs; to compute with one, use map",
+                    "It is read once, when the link is added. Only alpha, beta, a map's operands "
+                    "and a kernel's arrays may be outputs; to compute with one, use map",
                 )
 
     def _allocate(self, shape: list[int], dtype: np.dtype[Any]) -> Array:
