@@ -47,9 +47,9 @@ static void layer_start(const cl_icd_dispatch *below)
 
 static void hooks_set(cl_icd_dispatch *table)
 {
-	static const cl_icd_dispatch *const all[] = { &program_hooks, &kernel_hooks, &queue_hooks,
-						      &event_hooks,   &pin_hooks,    &launch_hooks,
-						      &transfer_hooks };
+	static const cl_icd_dispatch *const all[] = { &program_hooks,  &kernel_hooks, &queue_hooks,
+						      &event_hooks,    &pin_hooks,    &launch_hooks,
+						      &transfer_hooks, &buffer_hooks };
 
 	for (size_t i = 0; i < COUNT_OF(all); i++)
 		for (size_t at = 0; at < sizeof(*table); at += sizeof(void *)) {

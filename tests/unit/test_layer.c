@@ -1,6 +1,7 @@
 /* The parts of the layer that need no device: hazards in source, forecasts, and packed ranges. */
 #include "common/base/arith.h"
 #include "common/slicer/any_range.h"
+#include "layer/base/hooks.h"
 #include "layer/pacing/costs.h"
 #include "layer/programs/hazards.h"
 #include "layer/programs/sources.h"
@@ -143,6 +144,32 @@ static void an_argument_is_trusted_only_after_harmless_changes(void **state)
 	assert_false(forecast_of(1, 252, 1).is_guess);
 }
 
+static cl_mem always_one_handle(cl_context context, cl_mem_flags flags, size_t bytes, void *host,
+				cl_int *code)
+{
+	static char object;
+
+	(void)context, (void)flags, (void)bytes, (void)host;
+	*code = CL_SUCCESS;
+	return (cl_mem)&object;
+}
+
+static void a_new_buffer_with_an_old_handle_is_a_new_argument(void **state)
+{
+	(void)state;
+	driver.clCreateBuffer = always_one_handle;
+	for (int i = 0; i < 2; i++) {
+		cl_int code;
+		cl_mem buffer = buffer_hooks.clCreateBuffer(NULL, 0, 4, NULL, &code);
+		struct work work = work_begin(77, NULL, 1000, NULL);
+
+		work_add_argument(&work, &buffer, sizeof(cl_mem));
+		assert_true(costs_forecast(&work).is_guess);
+		costs_learn(&work, SHORT_NS, NULL);
+		assert_false(costs_forecast(&work).is_guess);
+	}
+}
+
 static void a_counter_is_feared_in_proportion_to_how_far_it_has_run_ahead(void **state)
 {
 	(void)state;
@@ -190,6 +217,7 @@ int main(void)
 		cmocka_unit_test(source_that_breaks_off_anywhere_is_read_safely),
 		cmocka_unit_test(included_files_are_read_once),
 		cmocka_unit_test(an_argument_is_trusted_only_after_harmless_changes),
+		cmocka_unit_test(a_new_buffer_with_an_old_handle_is_a_new_argument),
 		cmocka_unit_test(a_counter_is_feared_in_proportion_to_how_far_it_has_run_ahead),
 		cmocka_unit_test(a_range_is_packed_only_if_it_fits),
 	};

@@ -5,6 +5,6 @@
 #include "layer/base/driver.h"
 
 extern const cl_icd_dispatch program_hooks, kernel_hooks, queue_hooks, event_hooks, pin_hooks,
-	launch_hooks, transfer_hooks;
+	buffer_hooks, launch_hooks, transfer_hooks;
 
 #endif

@@ -51,7 +51,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct slice_classes classes;
 static struct last_time last_times[SLICE_CLASSES];
 static struct trust trusts[HASHED_CODES];
-static _Atomic uint32_t writes[HASHED_BUFFERS];
+
+/* Buffers that share memory share a count of writes, which is the entry of that index. */
+static struct {
+	_Atomic uint32_t counted_at, writes;
+} buffers[HASHED_BUFFERS];
+
+static _Atomic uint32_t *writes_of(uint64_t handle)
+{
+	return &buffers[buffers[handle % HASHED_BUFFERS].counted_at].writes;
+}
 
 /* Every launch comes this way, for which hash_bytes is too slow. */
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -123,14 +132,23 @@ void work_add_argument(struct work *work, const void *value, size_t bytes)
 			work_add_size(work, magnitude);
 		hash = mix(hash, word);
 		if (bytes == sizeof(void *))
-			hash = mix(hash, writes[word % HASHED_BUFFERS]);
+			hash = mix(hash, *writes_of(word));
 	}
 	work_add_mark(work, hash);
 }
 
 void costs_note_write(const void *buffer)
 {
-	writes[(uintptr_t)buffer % HASHED_BUFFERS]++;
+	++*writes_of((uintptr_t)buffer);
+}
+
+void costs_note_buffer(const void *buffer, const void *parent)
+{
+	uint32_t own = (uintptr_t)buffer % HASHED_BUFFERS;
+
+	buffers[own].counted_at =
+		parent ? buffers[(uintptr_t)parent % HASHED_BUFFERS].counted_at : own;
+	costs_note_write(buffer);
 }
 
 static struct trust *trust_of(const struct work *work)

@@ -52,6 +52,9 @@ void work_add_argument(struct work *work, const void *value, size_t bytes);
 /* The program has put new data in this buffer, which makes it a new argument. */
 void costs_note_write(const void *buffer);
 
+/* The program has made this buffer. parent is the one whose memory it shares, or NULL. */
+void costs_note_buffer(const void *buffer, const void *parent);
+
 struct forecast costs_forecast(const struct work *work);
 
 /* The pace from which to size its first slice. All zeros starts with the smallest. */
