@@ -16,7 +16,8 @@ OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 INVALID_WORK_GROUP_SIZE = -54
 SCENARIOS = """work_items open_local_size images_and_local_memory arguments_at_the_enqueue
     queues_that_wait_for_each_other out_of_order threads_and_contexts events queries errors linked
-    failed_wait buffer_transfers image_transfers speak relay cached_binary sudden_cost""".split()
+    failed_wait buffer_transfers image_transfers speak relay cached_binary sudden_cost
+    sudden_cost_in_a_part own_index""".split()
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +43,15 @@ def test_a_program_sees_what_it_would_have_seen_and_its_long_commands_are_cut(bo
         assert rows[name]["slices"] > 2 * rows[name]["launches"] and "uncut" not in rows[name]
     assert report["transfers"]["slices"] > 40
     # Ten launches are short. Only the last, which is 4000 times slower, can make so many.
-    assert rows["advance_by_table"]["launches"] == 11
-    assert rows["advance_by_table"]["slices"] > 150
+    for name in ("advance_by_table", "by_part"):
+        assert rows[name]["launches"] == 11 and rows[name]["slices"] > 150, name
     assert report["launches"] == sum(row["launches"] for row in rows.values())
     assert report["budget_ms"] == 1
 
     assert (rows["relay"]["launches"], rows["relay"]["slices"]) == (2, 2)
     assert cut.stderr.count(f"clq: kernel relay runs whole: {rows['relay']['uncut']}\n") == 1
     assert "wait for each other" in rows["relay"]["uncut"]
+    assert "work-item functions rewritten" in rows["own_index"]["uncut"]
 
 
 def test_a_failed_launch_may_be_forgotten_before_its_gate_opens(daemon):

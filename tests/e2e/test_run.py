@@ -51,6 +51,34 @@ def test_slices_look_like_one_launch_and_each_item_runs_once(conn):
 
 
 @pytest.mark.anydevice
+def numbered(conn, first_line):
+    source = (
+        first_line + "\nkernel void k(global uint *x) { x[get_global_id(0)] = get_global_id(0); }"
+    )
+    out = np.zeros(1 << 14, "u4")
+    conn.run(source, "k", clq.Out(out), global_size=out.size)
+    return out
+
+
+@pytest.mark.anydevice
+@pytest.mark.parametrize(
+    "first_line",
+    [
+        "#undef get_global_id",
+        "#undef get_global_id\n#define get_global_id(d) ((int)get_global_id(d))",
+    ],
+)
+def test_a_source_that_reaches_the_drivers_own_index_is_refused(conn, first_line):
+    with pytest.raises(clq.Error, match="undefines or wraps get_global_id"):
+        numbered(conn, first_line)
+
+
+@pytest.mark.anydevice
+def test_a_source_may_make_one_index_of_others(conn):
+    own = "#define get_global_id(d) (get_group_id(d) * get_local_size(d) + get_local_id(d))"
+    assert np.array_equal(numbered(conn, "#undef get_global_id\n" + own), np.arange(1 << 14))
+
+
 def test_the_oscillators_follow_the_closed_form_over_fifty_million_steps(daemon):
     np.save(daemon.dir / "state.npy", np.asfortranarray(np.tile([1.0, 0.0], (len(OMEGA), 1))))
     np.save(daemon.dir / "omega.npy", OMEGA)
@@ -137,6 +165,8 @@ def test_it_takes_turns_with_other_jobs_and_can_be_cancelled(conn):
 
 def test_a_compile_error_has_the_users_file_and_line(daemon):
     (daemon.dir / "mine.cl").write_text("kernel void k(global int *x)\n{\n\t*x = missing;\n}\n")
+    assert "mine.cl:3:" in daemon.clq("run", "mine.cl", "k", "--global", 1, status=1).stderr
+    (daemon.dir / "mine.cl").write_text("kernel void k(global int *x)\n{\n\t*x = 1;")
     assert "mine.cl:3:" in daemon.clq("run", "mine.cl", "k", "--global", 1, status=1).stderr
 
 

@@ -206,10 +206,10 @@ char *any_range_source(const char *text, bool allows_short_groups)
 
 	if (strncmp(text, "\ufeff", 3) == 0)
 		text += 3;
-	if (asprintf(&source, "%s%s%s%s%s%s#line 1\n%s\n", work_items_head,
+	if (asprintf(&source, "%s%s%s%s%s%s#line 1\n%s\n%s", work_items_head,
 		     allows_short_groups ? uneven_head : even_head, unpacking,
 		     allows_short_groups ? uneven_part_text : even_part_text, scattering,
-		     work_items_tail, text) < 0)
+		     work_items_tail, text, work_items_check) < 0)
 		return NULL;
 	return source;
 }

@@ -16,4 +16,7 @@ extern const char work_items_head[];
  */
 extern const char work_items_tail[];
 
+/* This follows the source, and fails the build if the source has got round those macros. */
+extern const char work_items_check[];
+
 #endif

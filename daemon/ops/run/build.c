@@ -1,11 +1,13 @@
 /* Builds a user's kernel for its range, in work-groups of a size that the kernel allows. */
 #include "common/base/arith.h"
 #include "common/base/error.h"
+#include "common/slicer/work_items.h"
 #include "ops/run/code.h"
 #include "ops/run/head.h"
 #include "ops/run/package.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,18 +47,38 @@ bool user_code_includes(const struct user_code *code)
 	return code->includes;
 }
 
-static int text_build(struct user_code *code, const char *text, const struct compiler *compiler,
-		      struct clq_error *err)
+static int text_build(struct user_code *code, const char *text, const char *check,
+		      const struct compiler *compiler, struct clq_error *err)
 {
-	char *source = ndrange_source(&code->range, &code->grid, text, code->file_name);
-	int rc = source ? compiler->build(compiler->context, source, code->name, &code->facts, err)
-			: error_set(err, CLQ_ENOMEM, "no memory for the kernel's source");
+	char *sliced = ndrange_source(&code->range, &code->grid, text, code->file_name), *source;
+	int rc;
 
+	if (!sliced || asprintf(&source, "%s%s", sliced, check) < 0)
+		source = NULL;
+	rc = source ? compiler->build(compiler->context, source, code->name, &code->facts, err)
+		    : error_set(err, CLQ_ENOMEM, "no memory for the kernel's source");
 	free(source);
+	free(sliced);
 	return rc;
 }
 
-/* If the guarded text does not build, the user's own text decides, and gives the log. */
+/* Finds whether a text that failed to build is at fault by itself, or only failed the check. */
+static int failure_explain(struct user_code *code, const struct compiler *compiler,
+			   struct clq_error *err)
+{
+	int rc = text_build(code, code->text, "", compiler, err);
+
+	if (rc == CLQ_EBUILD)
+		return error_set(err, rc, "%s does not compile", code->file_name);
+	return rc ? rc
+		  : error_set(
+			    err, CLQ_EBUILD,
+			    "%s undefines or wraps get_global_id or one of its kin, which clq must "
+			    "define to slice it; give your own macro another name",
+			    code->file_name);
+}
+
+/* If the guarded text does not build, the user's own text decides. */
 static int code_compile(struct user_code *code, const struct device_caps *caps,
 			const struct compiler *compiler, struct clq_error *err)
 {
@@ -65,13 +87,13 @@ static int code_compile(struct user_code *code, const struct device_caps *caps,
 	int rc;
 
 	code->grid = ndrange_grid(&code->range, caps->compute_units, caps->is_cpu);
-	rc = guarded ? text_build(code, guarded, compiler, err) : CLQ_EBUILD;
+	rc = guarded ? text_build(code, guarded, work_items_check, compiler, err) : CLQ_EBUILD;
 	free(guarded);
 	code->can_warm_up = rc == 0;
 	if (rc == CLQ_EBUILD)
-		rc = text_build(code, code->text, compiler, err);
+		rc = text_build(code, code->text, work_items_check, compiler, err);
 	if (rc == CLQ_EBUILD)
-		return error_set(err, rc, "%s does not compile", code->file_name);
+		rc = failure_explain(code, compiler, err);
 	if (rc == CLQ_EINVAL)
 		return error_set(err, rc, "%s has no kernel \"%s\"; it has: %s", code->file_name,
 				 code->name, *names ? names : "none");

@@ -325,6 +325,26 @@ def sudden_cost():
     return digest(x)
 
 
+def sudden_cost_in_a_part():
+    """The table is a sub-buffer, and changes through its parent."""
+    x, whole = numbers(), buffer(np.int32([1]))
+    code = cl.Program(context, SOURCE.replace("advance_by_table", "by_part")).build()
+    part = whole.get_sub_region(0, 4)
+    for rounds in [1] * 10 + [4000]:
+        if rounds > 1:
+            cl.enqueue_copy(queue, whole, np.int32([rounds]))
+        code.by_part(queue, (ITEMS,), (GROUP,), x, part).wait()
+    return digest(x)
+
+
+def own_index():
+    source = """#undef get_global_id
+        kernel void own_index(global uint *x) { x[get_global_id(0) % 32768] += 1; }"""
+    x = numbers()
+    cl.Program(context, source).build().own_index(queue, (ITEMS,), (GROUP,), x)
+    return digest(x)
+
+
 def short_launches():
     """Says how many launches a line of input found done, once they were all free to run."""
     x, gate = numbers(), cl.UserEvent(context)
