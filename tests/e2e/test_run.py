@@ -212,8 +212,10 @@ kernel void k(global uint *turns, global uint *slices) {
         z = (float2)(z.x * z.x - z.y * z.y, 2 * z.x * z.y) + c;
     turns[y * 1024 + x] = n;
     /* Without clq's macro, the offset is the number of the slice's first group. */
+#pragma push_macro("get_global_offset")
 #undef get_global_offset
     slices[y * 1024 + x] = get_global_offset(0);
+#pragma pop_macro("get_global_offset")
 }"""
 
 
