@@ -52,14 +52,17 @@ static struct slice_classes classes;
 static struct last_time last_times[SLICE_CLASSES];
 static struct trust trusts[HASHED_CODES];
 
-/* Buffers that share memory share a count of writes, which is the entry of that index. */
+/* Buffers that share memory share a count of writes, in the entry at `shift` from theirs. */
 static struct {
-	_Atomic uint32_t counted_at, writes;
+	_Atomic int shift;
+	_Atomic uint32_t writes;
 } buffers[HASHED_BUFFERS];
 
-static _Atomic uint32_t *writes_of(uint64_t handle)
+static int counted_at(uint64_t handle)
 {
-	return &buffers[buffers[handle % HASHED_BUFFERS].counted_at].writes;
+	int own = (int)(handle % HASHED_BUFFERS);
+
+	return own + buffers[own].shift;
 }
 
 /* Every launch comes this way, for which hash_bytes is too slow. */
@@ -132,22 +135,21 @@ void work_add_argument(struct work *work, const void *value, size_t bytes)
 			work_add_size(work, magnitude);
 		hash = mix(hash, word);
 		if (bytes == sizeof(void *))
-			hash = mix(hash, *writes_of(word));
+			hash = mix(hash, buffers[counted_at(word)].writes);
 	}
 	work_add_mark(work, hash);
 }
 
 void costs_note_write(const void *buffer)
 {
-	++*writes_of((uintptr_t)buffer);
+	buffers[counted_at((uintptr_t)buffer)].writes++;
 }
 
 void costs_note_buffer(const void *buffer, const void *parent)
 {
-	uint32_t own = (uintptr_t)buffer % HASHED_BUFFERS;
+	int own = (int)((uintptr_t)buffer % HASHED_BUFFERS);
 
-	buffers[own].counted_at =
-		parent ? buffers[(uintptr_t)parent % HASHED_BUFFERS].counted_at : own;
+	buffers[own].shift = parent ? counted_at((uintptr_t)parent) - own : 0;
 	costs_note_write(buffer);
 }
 
