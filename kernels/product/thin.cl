@@ -15,6 +15,9 @@
 #define AHEAD 64
 
 typedef JOIN(REAL, VECTOR) run;
+/* Shorter vectors would ask for each cache line twice, which is slower than not asking at all. */
+#define lines_warm(first, bytes) cache_warm(first, sizeof(run) < 64 ? 0 : (bytes))
+
 typedef union {
 	run whole;
 	real part[VECTOR];
@@ -82,19 +85,48 @@ INLINE real factor_of(const struct operand *thin, uint conjugate_wide, uint line
 #endif
 }
 
+#if CLANG_FOR_CPU && VECTOR == (F64 ? 4 : 8)
+/* In vectors of 32 bytes, a shuffle is cheap only within each half. So the halves move first. */
+#define SQUARES_ACROSS 2
+#if F64
+#define HALF_LANES(first) first, first + 4, first + 2, first + 6
+#else
+#define HALF_LANES(first)                                                                          \
+	LANES_2(first), LANES_2(first + 8), LANES_2(first + 4), LANES_2(first + 12)
+#endif
+#define square_evens(low, high) __builtin_shufflevector(low, high, HALF_LANES(0))
+#define square_odds(low, high) __builtin_shufflevector(low, high, HALF_LANES(1))
+#else
+#define SQUARES_ACROSS 1
+#define square_evens evens
+#define square_odds odds
+#endif
+#define SIDE (VECTOR / SQUARES_ACROSS)
+
 INLINE void block_turn(run block[VECTOR])
 {
+#if SQUARES_ACROSS == 2
 	UNROLL
-	for (uint round = 1; round < VECTOR; round *= 2) {
+	for (uint i = 0; i < SIDE; i++) {
+		run top = block[i], bottom = block[i + SIDE];
+
+		block[i] = (run)(top.lo, bottom.lo);
+		block[i + SIDE] = (run)(top.hi, bottom.hi);
+	}
+#endif
+	UNROLL
+	for (uint round = 1; round < SIDE; round *= 2) {
 		run old[VECTOR];
 
 		UNROLL
 		for (uint i = 0; i < VECTOR; i++)
 			old[i] = block[i];
 		UNROLL
-		for (uint i = 0; i < VECTOR / 2; i++) {
-			block[i] = evens(old[2 * i], old[2 * i + 1]);
-			block[i + VECTOR / 2] = odds(old[2 * i], old[2 * i + 1]);
+		for (uint i = 0; i < VECTOR; i += 2) {
+			uint to = i / SIDE * SIDE + i % SIDE / 2;
+
+			block[to] = square_evens(old[i], old[i + 1]);
+			block[to + SIDE / 2] = square_odds(old[i], old[i + 1]);
 		}
 	}
 }
@@ -110,14 +142,14 @@ INLINE void block_load(run block[VECTOR], const struct operand *wide, uint line,
 	if (whole && wide->depth_stride == PARTS) {
 		UNROLL
 		for (uint i = 0; i < VECTOR; i++, from += wide->line_stride) {
-			cache_warm(from + VECTOR * wide->line_stride, 1);
+			lines_warm(from + VECTOR * wide->line_stride, 1);
 			block[i] = run_load(from);
 		}
 		block_turn(block);
 	} else if (whole && wide->line_stride == PARTS) {
 		UNROLL
 		for (uint i = 0; i < VECTOR; i += PARTS, from += wide->depth_stride) {
-			cache_warm(from + AHEAD, PARTS * sizeof(run));
+			lines_warm(from + AHEAD, PARTS * sizeof(run));
 #if COMPLEX
 			run low = run_load(from), high = run_load(from + VECTOR);
 
@@ -142,9 +174,12 @@ INLINE void block_load(run block[VECTOR], const struct operand *wide, uint line,
 	}
 }
 
-/* Adds the terms from begin to end. factors is [block][line of the thin operand][term]. */
-INLINE void terms_add(run_parts sum[VECTORS][FEW * PARTS], const struct operand *wide,
-		      const real *factors, uint few, uint begin, uint end)
+/*
+ * Adds the terms from begin to end. sum is [vector][line of the thin operand], and factors is
+ * [block][line of the thin operand][term].
+ */
+INLINE void terms_add(run_parts *sum, const struct operand *wide, const real *factors, uint few,
+		      uint begin, uint end)
 {
 	uint across = (wide->lines + VECTOR - 1) / VECTOR,
 	     down = (end - begin + VECTOR - 1) / VECTOR;
@@ -158,23 +193,22 @@ INLINE void terms_add(run_parts sum[VECTORS][FEW * PARTS], const struct operand 
 
 			block_load(block, wide, v * VECTOR, begin + term, end);
 			for (uint i = 0; i < few; i++, factor += VECTOR) {
-				run total = sum[v][i].whole;
+				run total = sum[v * few + i].whole;
 
 				UNROLL
 				for (uint j = 0; j < VECTOR; j++)
 					total = multiply_add(block[j], (run)factor[j], total);
-				sum[v][i].whole = total;
+				sum[v * few + i].whole = total;
 			}
 		}
 	}
 }
 
 #if COMPLEX
-#define sum_get(sum, line, i)                                                                      \
-	(element)((sum)[(line) / VECTOR][2 * (i)].part[(line) % VECTOR],                           \
-		  (sum)[(line) / VECTOR][2 * (i) + 1].part[(line) % VECTOR])
+#define sum_get(vector, lane, i)                                                                   \
+	(element)((vector)[2 * (i)].part[lane], (vector)[2 * (i) + 1].part[lane])
 #else
-#define sum_get(sum, line, i) (sum)[(line) / VECTOR][i].part[(line) % VECTOR]
+#define sum_get(vector, lane, i) (vector)[i].part[lane]
 #endif
 
 KERNEL multiply(SLICE, const struct tiled_args args, global const stored *restrict a,
@@ -195,16 +229,16 @@ KERNEL multiply(SLICE, const struct tiled_args args, global const stored *restri
 	uint few = thin.lines * PARTS, at_once = FACTORS / few / VECTOR * VECTOR;
 	uint3 wide_stride = tall ? row_strides(&args) : column_strides(&args);
 	uint3 thin_stride = tall ? column_strides(&args) : row_strides(&args);
-	run_parts sum[VECTORS][FEW * PARTS];
+	run_parts sum[VECTORS * FEW * PARTS];
 	real factors[FACTORS];
 
 	start = batch_start(&args, batch, segment) + first_line * wide_stride;
 	for (uint v = 0; v * VECTOR < wide.lines; v++)
 		for (uint i = 0; i < few; i++)
-			sum[v][i].whole = 0;
+			sum[v * few + i].whole = 0;
 	for (uint line = 0; stretch.resume && line < wide.lines; line++)
 		for (uint i = 0; i < few; i++)
-			sum[line / VECTOR][i].part[line % VECTOR] =
+			sum[line / VECTOR * few + i].part[line % VECTOR] =
 				((global const real *)(sums + start.x + line * wide_stride.x +
 						       i / PARTS * thin_stride.x))[i % PARTS];
 	for (uint begin = stretch.begin; begin < stretch.end; begin += at_once) {
@@ -216,17 +250,21 @@ KERNEL multiply(SLICE, const struct tiled_args args, global const stored *restri
 				for (uint j = term; j < term + VECTOR; j++)
 					*factor++ = j < end ? factor_of(&thin, wide.conjugate, i, j)
 							    : 0;
-		terms_add(sum, &wide, factors, few, begin, end);
+		/* A matrix times a vector gets a copy of the loops that lacks the innermost. */
+		if (few == 1)
+			terms_add(sum, &wide, factors, 1, begin, end);
+		else
+			terms_add(sum, &wide, factors, few, begin, end);
 	}
 	for (uint line = 0; line < wide.lines; line++) {
 		for (uint i = 0; i < thin.lines; i++) {
 			uint3 at = start + line * wide_stride + i * thin_stride;
+			element total = sum_get(sum + line / VECTOR * few, line % VECTOR, i);
 
 			if (args.finishes && slice.z == slice.w)
-				lone_sum_write(&args.finish, sum_get(sum, line, i), at, addend,
-					       out);
+				lone_sum_write(&args.finish, total, at, addend, out);
 			else
-				sums[at.x] = sum_get(sum, line, i);
+				sums[at.x] = total;
 		}
 	}
 	group_finish(finished);

@@ -16,8 +16,8 @@
 #define FEW_ENOUGH_CHAINS 0x1p19
 #define FEW_ENOUGH_THIN_CHAINS 0x3p18
 #define THIN_LINES 64
-/* A CPU reads shorter runs of memory at half its speed. */
-#define SHORTEST_STREAMED_SEGMENT 2048
+/* A CPU reads shorter runs of memory more slowly. */
+#define SHORTEST_STREAMED_SEGMENT 4096
 #define FEW_ENOUGH_SUMS 8192
 
 uint32_t product_segment(uint32_t dtype, const struct product_size *whole)
